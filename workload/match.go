@@ -39,8 +39,8 @@ func checks(w *catalog.CompiledWorkload, token *trust.Token, now time.Time) iter
 			return
 		}
 		check := Check{Want: w.When}
-		if w.Condition != nil {
-			holds, err := w.Condition.Holds(token.Values(), now)
+		if claims, err := token.Values(); err == nil && w.Condition != nil {
+			holds, err := w.Condition.Holds(claims, now)
 			check.Found, check.Holds = err == nil, holds
 		}
 		yield(check)

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-jose/go-jose/v4/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var thumbprintPattern = regexp.MustCompile(`^[\w-]{43}$`)
@@ -51,7 +52,7 @@ type Claim struct{ Pointer, Text string }
 // Flatten lists every claim that has a text, by pointer, down to a depth of eight.
 func (t *Token) Flatten() []Claim { return flatten("", t.claims, 8) }
 
-func flatten(prefix string, members map[string]json.RawMessage, depth int) (claims []Claim) {
+func flatten(prefix string, members map[string]jsontext.Value, depth int) (claims []Claim) {
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		pointer := prefix + "/" + escapeStep.Replace(name)
 		if text, ok := textOf(members[name]); ok {
@@ -63,22 +64,24 @@ func flatten(prefix string, members map[string]json.RawMessage, depth int) (clai
 	return claims
 }
 
-// Values decodes all claims, for a condition.
-func (t *Token) Values() map[string]any {
+// Values decodes all claims, for a condition. It fails on a number that is out of range.
+func (t *Token) Values() (map[string]any, error) {
 	values := make(map[string]any, len(t.claims))
-	for name, raw := range t.claims {
+	for name := range t.claims {
 		var value any
-		_ = json.Unmarshal(raw, &value) // Parse has decoded it before.
+		if err := t.Decode(name, &value); err != nil {
+			return nil, errors.New("has a number that is out of range")
+		}
 		values[name] = value
 	}
-	return values
+	return values, nil
 }
 
 // membersOf returns an object's members, or an array's by their indexes.
-func membersOf(raw json.RawMessage) (members map[string]json.RawMessage) {
-	var items []json.RawMessage
-	if json.Unmarshal(raw, &members) != nil && json.Unmarshal(raw, &items) == nil {
-		members = make(map[string]json.RawMessage, len(items))
+func membersOf(raw jsontext.Value) (members map[string]jsontext.Value) {
+	var items []jsontext.Value
+	if json.Unmarshal(raw, &members, halfSurrogates) != nil && json.Unmarshal(raw, &items, halfSurrogates) == nil {
+		members = make(map[string]jsontext.Value, len(items))
 		for i, item := range items {
 			members[strconv.Itoa(i)] = item
 		}
@@ -86,12 +89,12 @@ func membersOf(raw json.RawMessage) (members map[string]json.RawMessage) {
 	return members
 }
 
-func textOf(raw json.RawMessage) (text string, ok bool) {
+func textOf(raw jsontext.Value) (text string, ok bool) {
 	switch {
 	case len(raw) == 0 || strings.ContainsRune("{[n", rune(raw[0])):
 		return "", false
 	case raw[0] == '"':
-		ok = json.Unmarshal(raw, &text) == nil
+		ok = json.Unmarshal(raw, &text, halfSurrogates) == nil
 		return text, ok
 	default:
 		return string(raw), true

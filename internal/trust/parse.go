@@ -4,12 +4,14 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/authz/authz/internal/wire"
 )
@@ -111,21 +113,14 @@ func isCanonical(raw string) bool {
 	return true
 }
 
-// parseClaims applies RFC 7519 §4 and §7.2. Unlike encoding/json, go-jose's
-// decoder refuses repeated names; it finds nested ones only by decoding them.
-func parseClaims(payload []byte) (map[string]json.RawMessage, error) {
-	var decoded map[string]any
-	if !utf8.Valid(payload) || json.Unmarshal(payload, &decoded) != nil || decoded == nil {
+// halfSurrogates reads one as U+FFFD: an issuer may have cut a name in the middle of a character.
+var halfSurrogates = jsontext.AllowInvalidUTF8(true)
+
+// parseClaims applies RFC 7519 §4 and §7.2. Unlike encoding/json, this decoder refuses repeated names, at any depth.
+func parseClaims(payload []byte) (claims map[string]jsontext.Value, err error) {
+	if !utf8.Valid(payload) || json.Unmarshal(payload, &claims, halfSurrogates) != nil || claims == nil {
 		return nil, errClaims
 	}
-	var claims map[string]json.RawMessage
-	if json.Unmarshal(payload, &claims) != nil {
-		return nil, errClaims
-	}
-	for name, value := range decoded {
-		if value == nil {
-			delete(claims, name)
-		}
-	}
+	maps.DeleteFunc(claims, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
 	return claims, nil
 }

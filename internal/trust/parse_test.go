@@ -67,7 +67,7 @@ func malformed() map[string]struct{ raw, want string } {
 		"exp a string":        {compact(es256, `{"exp":"1800000000"}`), "exp, that is not a number"},
 		"exp in milliseconds": {compact(es256, `{"exp":1800000000000}`), "exp, that is not a number"},
 		"exp over int64":      {compact(es256, `{"exp":9223372036854775808}`), "exp, that is not a number"},
-		"exp over float64":    {compact(es256, `{"exp":1e999}`), "not a JSON object"},
+		"exp over float64":    {compact(es256, `{"exp":1e999}`), "exp, that is not a number"},
 		"nbf huge":            {compact(es256, `{"nbf":1e300}`), "nbf, that is not a number"},
 		"iat the zero time":   {compact(es256, `{"iat":-62135596800}`), "iat, that is not a number"},
 	}

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4/json"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Token is a JWT whose signature has been verified. Its fields are the
@@ -21,10 +22,10 @@ type Token struct {
 	NotBefore time.Time
 	Expiry    time.Time
 
-	claims map[string]json.RawMessage // without those that are null
+	claims map[string]jsontext.Value // without those that are null
 }
 
-func newToken(claims map[string]json.RawMessage) (Token, error) {
+func newToken(claims map[string]jsontext.Value) (Token, error) {
 	t := Token{claims: claims}
 	var iss, sub, jti, aud, iat, nbf, exp error
 	t.Issuer, iss = t.Text("iss")
@@ -105,7 +106,7 @@ func (t *Token) List(name string) ([]string, error) {
 // into alone if the claim is absent.
 func (t *Token) Decode(name string, into any) error {
 	raw, ok := t.claims[name]
-	if ok && json.Unmarshal(raw, into) != nil {
+	if ok && json.Unmarshal(raw, into, halfSurrogates) != nil {
 		return claimError(name, "does not have the expected form") // The decoder's error quotes the token.
 	}
 	return nil

@@ -44,6 +44,15 @@ func TestHasAndText(t *testing.T) {
 	}
 }
 
+func TestValuesAreWholeOrNone(t *testing.T) {
+	if values, err := verified(t, `{"run":7}`).Values(); err != nil || values["run"] != 7.0 {
+		t.Errorf("got %v, %v", values, err)
+	}
+	if values, err := verified(t, `{"run":{"number":1e999}}`).Values(); err == nil {
+		t.Errorf("got %v", values)
+	}
+}
+
 func TestList(t *testing.T) {
 	for value, want := range map[string][]string{`"a b"`: {"a b"}, `["a","b"]`: {"a", "b"}, `[]`: {}, `null`: nil} {
 		got, err := verified(t, `{"groups":`+value+`}`).List("groups")
