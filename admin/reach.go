@@ -75,7 +75,7 @@ func (s *Service) ReachOf(ctx context.Context, c Caller, who string, w Window) (
 		return nil, err
 	}
 	var found []Reached
-	for _, server := range catalog.All[*catalog.Server](current) {
+	for _, server := range policy.WithinReach(current, subject.subject) {
 		if server.Name <= w.Cursor || !w.finds(server.Name) || len(found) > w.Limit {
 			continue
 		}

@@ -108,4 +108,6 @@ type CompiledRule struct {
 	Condition *condition.Condition
 	// QualifiesGroups says that the condition sees groups as PROVIDER/NAME.
 	QualifiesGroups bool
+	// lowerText is what a search looks in.
+	lowerText string
 }

@@ -24,6 +24,7 @@ type Snapshot struct {
 	byResource     map[string]Object
 	byIssuer       map[string]*Provider
 	groupProviders []*Provider
+	rules          []*CompiledRule
 	rulesByServer  map[string][]*CompiledRule
 	roleHolders    map[Role][]Principal
 	conditions     map[source]compiledCondition
@@ -69,6 +70,7 @@ func All[T Object](s *Snapshot) []T {
 	var all []T
 	for _, info := range kinds {
 		if _, ok := info.create().(T); ok {
+			all = slices.Grow(all, len(s.byKind[info.kind]))
 			for _, object := range s.byKind[info.kind] {
 				all = append(all, as[T](object))
 			}
@@ -143,6 +145,15 @@ func (s *Snapshot) RulesFor(server string) iter.Seq[*CompiledRule] {
 		}
 	}
 }
+
+// RulesMentioning lists by name the rules that hold a text anywhere, ignoring case. Every rule holds "".
+func (s *Snapshot) RulesMentioning(text string) []*CompiledRule {
+	text = strings.ToLower(text)
+	return slices.DeleteFunc(slices.Clone(s.rules), func(rule *CompiledRule) bool { return !strings.Contains(rule.lowerText, text) })
+}
+
+// Rules yields every rule, by name.
+func (s *Snapshot) Rules() iter.Seq[*CompiledRule] { return slices.Values(s.rules) }
 
 // Holders lists who has an administrator's role.
 func (s *Snapshot) Holders(role Role) []Principal { return s.roleHolders[role] }
@@ -225,6 +236,8 @@ func claim[T Object](index, earlier map[string]T, url string, object T) {
 func (s *Snapshot) indexRule(rule *Rule, earlier *Snapshot) {
 	compiled := &CompiledRule{Rule: rule, Principals: s.Principals(rule.Who)}
 	compiled.Condition, compiled.QualifiesGroups = s.compile(source{text: rule.When}, earlier), s.QualifiesGroups(rule.When)
+	texts := slices.Concat([]string{rule.Name, string(rule.Effect), rule.When}, rule.Who, rule.Servers, rule.Scopes, rule.Clients)
+	compiled.lowerText, s.rules = strings.ToLower(strings.Join(texts, "\n")), append(s.rules, compiled)
 	servers := slices.Compact(slices.Sorted(slices.Values(rule.Servers)))
 	if slices.Contains(servers, Wildcard) {
 		servers = []string{Wildcard}

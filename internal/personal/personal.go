@@ -60,7 +60,7 @@ type Server struct {
 func (s *Service) Servers(current *catalog.Snapshot, session *signin.Session) []Server {
 	subject := session.Person.Subject(current)
 	var servers []Server
-	for _, server := range catalog.All[*catalog.Server](current) {
+	for _, server := range policy.WithinReach(current, subject) {
 		if reach := policy.Reachable(current, subject, server, s.now()); len(reach.Scopes) > 0 {
 			servers = append(servers, Server{Server: server, Reach: reach})
 		}

@@ -70,6 +70,9 @@ func forAll(t *testing.T, property func(t *rapid.T, server *catalog.Server, rule
 			if len(faults) > 0 || d.Allowed() == (d.Reason != "") || d.Allowed() && len(d.Rules) == 0 {
 				t.Fatalf("got %+v, %v, want scopes with rules, or a reason", d, faults)
 			}
+			if d.Allowed() && !slices.Contains(policy.WithinReach(draft.Next, q.Subject), draft.Next.Server(q.Server)) {
+				t.Fatalf("%s is allowed, and not within reach", q.Server)
+			}
 			return d.Scopes
 		})
 	})

@@ -15,6 +15,19 @@ type Reach struct {
 	Only []string
 }
 
+// WithinReach lists by name the servers for which an allow rule names a subject. Decide gives it nothing of any other.
+func WithinReach(c *catalog.Snapshot, subject Subject) []*catalog.Server {
+	named := map[string]bool{}
+	for rule := range c.Rules() {
+		if rule.Effect == catalog.Allow && subject.isAnyOf(rule.Principals) == yes {
+			for _, server := range rule.Servers {
+				named[server] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(catalog.All[*catalog.Server](c), func(server *catalog.Server) bool { return !named[catalog.Wildcard] && !named[server.Name] })
+}
+
 // Reachable asks Decide about any client, and about each that a rule for the server names.
 func Reachable(c *catalog.Snapshot, subject Subject, server *catalog.Server, now time.Time) Reach {
 	reach := Reach{Scopes: scopesThrough(c, subject, "", server, now)}
