@@ -26,10 +26,10 @@ var consolePages = []string{
 // BenchmarkSize compares a company with one that has ten times the servers, rules, people and receipts.
 func BenchmarkSize(b *testing.B) {
 	usual, large := newCompany(b, usualSize).install(testdb.Postgres(b)), newCompany(b, largeSize).install(testdb.Postgres(b))
+	large.meetEveryone() // In both, everyone is now cached and has a live token.
+	usual.meetEveryone()
 	comparePages(b, usual, large)
 
-	large.meetEveryone()
-	usual.meetEveryone()
 	both := func(name string, requests func(*installation) workload) target {
 		return target{large.contender(name+", large", requests(large)), usual.contender(name+", usual", requests(usual)), 0.8}
 	}

@@ -102,22 +102,32 @@ func (s *site) showChanges(v *visit) error {
 		return err
 	}
 	for _, revision := range revisions.Items {
-		receipt, err := s.admin.Receipt(v.ctx(), v.caller, revision.Receipt)
-		if isProblem(err, admin.NotFound) {
-			view.Revisions = append(view.Revisions, rowWithoutReceipt(revision))
-			continue
-		} else if err != nil {
+		row, err := s.revisionRow(v, revision)
+		if err != nil {
 			return err
 		}
-		view.Revisions = append(view.Revisions, newReceiptRow(v.links, receipt))
+		view.Revisions = append(view.Revisions, row)
 	}
 	view.Newest, view.Older = v.around(revisions.Next)
 	return changesPage.render(v, http.StatusOK, view)
 }
 
-func rowWithoutReceipt(revision catalog.Revision) receiptRow {
-	return receiptRow{
-		Time: revision.Time, Allowed: true, Description: "Its receipt is gone, as when retention has pruned it. Each object's history still shows the change.",
-		Sentence: sentence{{Text: fmt.Sprintf("Revision %d, by ", revision.Revision)}, {Text: revision.Author, IsName: true}},
+// revisionRow leaves a large revision's receipt unread: it names every object.
+func (s *site) revisionRow(v *visit, revision catalog.Revision) (receiptRow, error) {
+	const large = 200
+	row := receiptRow{Time: revision.Time, Allowed: true, Sentence: sentence{
+		{Text: fmt.Sprintf("Revision %d changed %s, by ", revision.Revision, countObjects(revision.Changes))}, {Text: revision.Author, IsName: true},
+	}}
+	if revision.Changes > large {
+		row.ID, row.Link = revision.Receipt, v.links.Receipt(revision.Receipt)
+		return row, nil
 	}
+	receipt, err := s.admin.Receipt(v.ctx(), v.caller, revision.Receipt)
+	if isProblem(err, admin.NotFound) {
+		row.Description = "Its receipt is gone, as when retention has pruned it. Each object's history still shows the change."
+		return row, nil
+	} else if err != nil {
+		return row, err
+	}
+	return newReceiptRow(v.links, receipt), nil
 }

@@ -51,7 +51,7 @@ func (s *Store) History(ctx context.Context, key Key, before int64, limit int) (
 }
 
 func (r revisionRow) described() Revision {
-	return Revision{Revision: r.Revision, Author: r.Author, Receipt: r.Receipt, Time: time.UnixMilli(r.TimeMS).UTC()}
+	return Revision{Revision: r.Revision, Author: r.Author, Receipt: r.Receipt, Time: time.UnixMilli(r.TimeMS).UTC(), Changes: r.Changes}
 }
 
 // Drift lists the objects that differ from what a start-up manifest last made them, as changes from that.

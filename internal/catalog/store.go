@@ -37,6 +37,8 @@ type Revision struct {
 	Author   string    `json:"author"`
 	Receipt  string    `json:"receipt"`
 	Time     time.Time `json:"time"`
+	// Changes counts the objects that it changed.
+	Changes int `json:"changes"`
 }
 
 type revisionRow struct {
@@ -44,6 +46,7 @@ type revisionRow struct {
 	Revision int64
 	Author   string
 	Receipt  string
+	Changes  int
 	TimeMS   int64 `gorm:"column:time_ms"`
 }
 
@@ -167,7 +170,7 @@ func (s *Store) Save(tx *gorm.DB, draft *Draft, author, receipt string, now time
 	if err := tx.CreateInBatches(rows, insertBatch).Error; err != nil {
 		return err
 	}
-	return tx.Create(&revisionRow{s.tenant, revision, author, receipt, now.UnixMilli()}).Error
+	return tx.Create(&revisionRow{s.tenant, revision, author, receipt, len(draft.Changes), now.UnixMilli()}).Error
 }
 
 // Adopt caches a committed revision. If it loses a race with a newer one, the

@@ -30,27 +30,3 @@ func LastUseOf(db *gorm.DB, tenant, grant string) (*Receipt, error) {
 func IssuedUnder(db *gorm.DB, tenant, grant string, since, now time.Time, limit int) ([]Receipt, error) {
 	return find(Filter{From: since}.span(db, tenant).Where(continuesGrant+" AND expires_ms > ?", grant, now.UnixMilli()).Limit(limit), tenant)
 }
-
-// Unexpired returns the receipts of tokens that have not expired, by their grants from the newest, before a
-// grant unless that is empty. It looks through at most depth receipts, and reports whether those were all.
-func Unexpired(db *gorm.DB, tenant string, filter Filter, before string, now time.Time, limit, depth int) (receipts []Receipt, whole bool, err error) {
-	if !filter.canMatch() {
-		return nil, true, nil
-	}
-	indexed, others := filter.conditions(tenant)
-	candidates := func() *gorm.DB { return where(filter.span(db, tenant), indexed) }
-	looked := candidates().Select("id, grant_id, expires_ms, subject, client, server").Limit(depth)
-	query := where(db.Table("(?) AS looked", looked), others).Where("expires_ms > ?", now.UnixMilli())
-	if before != "" {
-		query = query.Where(grantOfRow+" < ?", before)
-	}
-	var ids []string
-	if err := query.Order(grantOfRow+" DESC").Limit(limit).Pluck("id", &ids).Error; err != nil {
-		return nil, false, err
-	}
-	edge, err := lastLookedAt(candidates(), depth, nil)
-	if err == nil && len(ids) > 0 {
-		receipts, err = find(db.Where("id IN ?", ids).Order(grantOfRow+" DESC"), tenant)
-	}
-	return receipts, edge == "", err
-}

@@ -18,7 +18,7 @@ type Among struct{ Subject, Client, Server string }
 type LivePage struct {
 	Items []*Live `json:"items"`
 	Next  string  `json:"next"`
-	// Partial says that the last day had more receipts than were looked through. Older grants without a record may be missing.
+	// Partial says that there were more receipts than were looked through. Older grants without a record may be missing.
 	Partial bool `json:"partial"`
 }
 
@@ -32,20 +32,18 @@ func (s *Survey) List(ctx context.Context, among Among, cursor string, limit int
 	if err != nil {
 		return page, err
 	}
-	filter := evidence.Filter{Subject: among.Subject, Client: among.Client, Server: among.Server, From: s.since()}
-	tokens, whole, err := evidence.Unexpired(s.step.db.Read(ctx), s.tenant.Name, filter, cursor, s.now, maxCandidates, evidence.SearchDepth)
+	tokens, err := evidence.TokenSearch{
+		Tenant: s.tenant.Name, Filter: evidence.Filter{Subject: among.Subject, Client: among.Client, Server: among.Server, From: s.since()},
+		Before: cursor, Now: s.now, Grants: 4 * limit, Tokens: maxCandidates, Depth: evidence.SearchDepth, // Some grants will have ended.
+	}.Run(s.step.db.Read(ctx))
 	if err != nil {
 		return page, err
 	}
-	page.Partial = !whole
 	// Beyond the end of either list, the other alone would leave grants out.
-	if len(recorded) == maxCandidates {
-		page.Next = recorded[maxCandidates-1]
+	if page.Next, page.Partial = tokens.Oldest, tokens.Partial; len(recorded) == maxCandidates {
+		page.Next = max(page.Next, recorded[maxCandidates-1])
 	}
-	if len(tokens) == maxCandidates {
-		page.Next = max(page.Next, tokens[maxCandidates-1].GrantID)
-	}
-	err = s.fill(ctx, &page, recorded, tokens, limit)
+	err = s.fill(ctx, &page, recorded, tokens.Receipts, limit)
 	return page, err
 }
 

@@ -26,6 +26,7 @@ CREATE TABLE catalog_revisions (
     revision BIGINT NOT NULL,
     author   TEXT NOT NULL,
     receipt  TEXT NOT NULL,
+    changes  BIGINT NOT NULL, -- how many objects it changed
     time_ms  BIGINT NOT NULL,
     PRIMARY KEY (tenant, revision)
 );
@@ -42,6 +43,7 @@ CREATE TABLE catalog_objects (
     secrets        TEXT NOT NULL, -- never a secret in clear
     PRIMARY KEY (tenant, kind, name, since_revision)
 );
+CREATE INDEX superseded_objects ON catalog_objects (tenant, until_revision) WHERE until_revision IS NOT NULL;
 
 -- What start-up last applied, so that a restart undoes no later change.
 CREATE TABLE catalog_seeds (
@@ -170,6 +172,7 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_by_server ON receipts (tenant, server, id);
 CREATE INDEX receipts_by_subject ON receipts (tenant, subject, id);
+CREATE INDEX receipts_by_expiry ON receipts (tenant, expires_ms) WHERE expires_ms > 0;
 -- A token that is granted costs nothing in these, unless its request named a trace.
 CREATE INDEX receipts_by_trace ON receipts (tenant, trace_id, id) WHERE trace_id <> '';
 CREATE INDEX receipts_by_grant ON receipts (tenant, grant_id, id) WHERE grant_id <> '';

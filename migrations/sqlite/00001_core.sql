@@ -26,6 +26,7 @@ CREATE TABLE catalog_revisions (
     revision INTEGER NOT NULL,
     author   TEXT NOT NULL,
     receipt  TEXT NOT NULL,
+    changes  INTEGER NOT NULL, -- how many objects it changed
     time_ms  INTEGER NOT NULL,
     PRIMARY KEY (tenant, revision)
 ) STRICT;
@@ -42,6 +43,7 @@ CREATE TABLE catalog_objects (
     secrets        TEXT NOT NULL, -- never a secret in clear
     PRIMARY KEY (tenant, kind, name, since_revision)
 ) STRICT;
+CREATE INDEX superseded_objects ON catalog_objects (tenant, until_revision) WHERE until_revision IS NOT NULL;
 
 -- What start-up last applied, so that a restart undoes no later change.
 CREATE TABLE catalog_seeds (
@@ -168,6 +170,7 @@ CREATE TABLE receipts (
 ) STRICT;
 CREATE INDEX receipts_by_server ON receipts (tenant, server, id);
 CREATE INDEX receipts_by_subject ON receipts (tenant, subject, id);
+CREATE INDEX receipts_by_expiry ON receipts (tenant, expires_ms) WHERE expires_ms > 0;
 -- A token that is granted costs nothing in these, unless its request named a trace.
 CREATE INDEX receipts_by_trace ON receipts (tenant, trace_id, id) WHERE trace_id <> '';
 CREATE INDEX receipts_by_grant ON receipts (tenant, grant_id, id) WHERE grant_id <> '';

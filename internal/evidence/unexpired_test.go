@@ -1,0 +1,78 @@
+package evidence_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/authz/authz/internal/evidence"
+	"github.com/authz/authz/internal/store"
+	"github.com/authz/authz/internal/testdb"
+)
+
+// fortyGrants begins one each second, and returns the grants of the tokens that are live an hour later, the newest first.
+// Every third has expired, but of those every other goes on with a token from a replica whose clock is behind.
+func fortyGrants(t *testing.T, db *store.DB) (live []string) {
+	ctx := t.Context()
+	issue := func(at time.Time, grant string, lasts time.Duration) string {
+		r := evidence.New(ctx, evidence.TokenIssue, at)
+		r.Outcome, r.Client, r.Server, r.JTI, r.Expires, r.GrantID = evidence.Allow, "editor", "wiki", r.ID, at.Add(lasts), grant
+		if grant == "" {
+			r.GrantID = r.ID
+		}
+		succeeds(t, evidence.Insert(db.Exec(ctx), "a", r))
+		if lasts > time.Hour {
+			live = append(live, r.GrantID)
+		}
+		return r.GrantID
+	}
+	for i := range 40 {
+		at := start.Add(time.Duration(i) * time.Second)
+		if i%3 != 0 {
+			issue(at, "", 2*time.Hour)
+		} else if grant := issue(at, "", time.Minute); i%2 == 0 {
+			issue(at.Add(-time.Minute), grant, 2*time.Hour)
+		}
+	}
+	slices.Reverse(live)
+	return live
+}
+
+func TestATokenSearchFindsEachLiveTokenOnce(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, at store.Location) {
+		ctx, db := t.Context(), testdb.Open(t, at)
+		succeeds(t, db.Exec(ctx).Exec("INSERT INTO tenants (name, revision, served_at, created_ms) VALUES ('a', 1, '', 0)").Error)
+		want := fortyGrants(t, db)
+		all := func(s evidence.TokenSearch) (grants []string, pages int, partial bool) {
+			for s.Tenant, s.Now = "a", start.Add(time.Hour); pages == 0 || s.Before != ""; pages++ {
+				found, err := s.Run(db.Read(ctx))
+				succeeds(t, err)
+				for _, r := range found.Receipts {
+					grants = append(grants, r.GrantID)
+				}
+				s.Before, partial = found.Oldest, partial || found.Partial
+			}
+			return grants, pages, partial
+		}
+		for name, test := range map[string]struct {
+			evidence.TokenSearch
+			pages int
+		}{
+			"stops at enough grants": {evidence.TokenSearch{Grants: 4, Tokens: 100, Depth: 100}, 7},
+			"stops at enough tokens": {evidence.TokenSearch{Grants: 100, Tokens: 10, Depth: 100}, 4},
+			"by client":              {evidence.TokenSearch{Filter: evidence.Filter{Client: "editor"}, Grants: 4, Tokens: 100, Depth: 100}, 7},
+			"by server":              {evidence.TokenSearch{Filter: evidence.Filter{Server: "wiki"}, Grants: 4, Tokens: 10, Depth: 100}, 4},
+			"skips expired tokens":   {evidence.TokenSearch{Grants: 100, Tokens: 100, Depth: len(want)}, 1},
+		} {
+			if got, pages, partial := all(test.TokenSearch); !slices.Equal(got, want) || pages != test.pages || partial {
+				t.Errorf("%s: got %d of %d grants in %d pages, partial %v", name, len(got), len(want), pages, partial)
+			}
+		}
+		if got, _, _ := all(evidence.TokenSearch{Filter: evidence.Filter{Client: "other"}, Grants: 4, Tokens: 100, Depth: 100}); got != nil {
+			t.Errorf("another client has %d grants", len(got))
+		}
+		if got, _, partial := all(evidence.TokenSearch{Grants: 100, Tokens: 100, Depth: 5}); len(got) != 5 || !partial {
+			t.Errorf("past its depth, a search found %d grants, partial %v", len(got), partial)
+		}
+	})
+}
