@@ -38,7 +38,7 @@ type authorization struct {
 // Authorize answers a visit to the authorization endpoint. It keeps no state between
 // visits: the whole request is checked again after a sign-in and after a prompt.
 func (i *Issuer) Authorize(ctx context.Context, t *tenant.Tenant, visit Visit) Outcome {
-	var a *authorization
+	a := new(authorization) // The step may fail before its first attempt.
 	receipt, err := i.parts.Step.Run(ctx, t, evidence.CodeIssue, func(ctx context.Context, attempt *grant.Attempt) error {
 		a = &authorization{issuer: i, visit: visit, attempt: attempt}
 		return a.run(ctx)
