@@ -46,7 +46,8 @@ func (c *Client) GetPrivate(ctx context.Context, rawURL string, access Access) (
 		header.Set("Authorization", "Bearer "+words[0])
 	}
 	// A connection that one authority vouched for must not serve a URL under another.
-	own := &Client{route: newRoute(c.route.guard, options), rates: c.rates}
+	own := *c
+	own.route = newRoute(c.route.guard, options)
 	defer own.Close()
 	return own.get(ctx, rawURL, header)
 }
@@ -61,7 +62,11 @@ func (c *Client) readFile(path string) (content []byte, err error) {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes))
+	content, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	}
+	return content, err
 }
 
 // Within finds the directory that an absolute path lies in, and its name below that.
