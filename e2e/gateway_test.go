@@ -90,7 +90,7 @@ func TestAGatewayOnSIGTERMClosesStreamsAndFinishesCalls(t *testing.T) {
 	}
 }
 
-func TestAGatewayThatIsAWorkloadCanRequireKeys(t *testing.T) {
+func TestAGatewayThatIsAWorkloadCanRequireKeysAndListOrigins(t *testing.T) {
 	t.Parallel()
 	f := launchFleet(t)
 	backend := plainBackend(t, withoutSessions, func(header http.Header) string { return header.Get(wire.CallerHeader) })
@@ -99,8 +99,13 @@ func TestAGatewayThatIsAWorkloadCanRequireKeys(t *testing.T) {
 	named := readAt(t, launchGateway(t, f.issuer, variables).base+"/mcp", token)
 	equal(t, "the caller", claimsIn[wire.Claims](t, named).Subject, "client:nightly")
 
-	strict := launchGateway(t, f.issuer, variables, "--require-dpop")
+	strict := launchGateway(t, f.issuer, variables, "--require-dpop", "--allow-origin", "https://app.example.com")
 	equal(t, "a Bearer token", answerTo(t, mcpRequest(t, http.MethodPost, strict.base+"/mcp", token, readCall)).status, http.StatusUnauthorized)
+	for origin, want := range map[string]int{"https://app.example.com": http.StatusUnauthorized, "https://other.example": http.StatusForbidden} {
+		request := mcpRequest(t, http.MethodPost, strict.base+"/mcp", token, readCall)
+		request.Header.Set("Origin", origin)
+		equal(t, origin, answerTo(t, request).status, want)
+	}
 }
 
 func TestAGatewayExplainsBadFlags(t *testing.T) {
@@ -115,6 +120,7 @@ func TestAGatewayExplainsBadFlags(t *testing.T) {
 		"its secret in AUTHZ_CLIENT_SECRET":       {"AUTHZ_CLIENT_SECRET": ""},
 		"authenticate in one way":                 {"AUTHZ_TOKEN_FILE": "token"},
 		"settings go in the file":                 {"AUTHZ_ROUTES": "routes.yaml"},
+		"--allow-origin":                          {"AUTHZ_ALLOW_ORIGIN": "app.example.com"},
 		"--allow-http-backend":                    {"AUTHZ_BACKEND": "http://backend.invalid/mcp"},
 	} {
 		p := authz(t, good.with(change), "gateway")

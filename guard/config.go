@@ -48,6 +48,10 @@ type Config struct {
 	// needs. It is for an Offline server, where no contract says so.
 	ToolScopes map[string][]string
 
+	// AllowedOrigins are the web pages that may call, beside those of Resource's own
+	// origin, each as in "https://app.example.com". A request with another Origin gets 403.
+	AllowedOrigins []string
+
 	// HTTPClient lends its Transport and Timeout to requests to authz and to
 	// upstreams. Its cookie jar and redirect policy are not used. Optional.
 	HTTPClient *http.Client
@@ -88,6 +92,11 @@ func (c *Config) check() error {
 	for tool, scopes := range c.ToolScopes {
 		if err := checkScopes(scopes); err != nil {
 			faults = append(faults, fmt.Errorf("guard: Config.ToolScopes[%q]: %w", tool, err))
+		}
+	}
+	for i, origin := range c.AllowedOrigins {
+		if asOrigin(origin) == "" {
+			faults = append(faults, fmt.Errorf("guard: Config.AllowedOrigins: entry %d must be a scheme, a host and any port, such as https://app.example.com", i+1))
 		}
 	}
 	return errors.Join(faults...)

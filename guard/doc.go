@@ -4,7 +4,7 @@
 // [Guard.Protect] wraps the SDK's Streamable HTTP handler. It publishes the
 // server's metadata (RFC 9728), and takes every other request through these steps:
 //
-//  1. Read the token from the Authorization header (RFC 6750).
+//  1. Check the Origin, if there is one, and read the token from the Authorization header (RFC 6750).
 //  2. Verify it offline with the issuer's cached keys (RFC 9068).
 //  3. If it is bound to a key, check the request's proof of that key (RFC 9449).
 //  4. Compare its scopes with those that the request needs.

@@ -14,6 +14,7 @@ import (
 type Guard struct {
 	scopes      []string
 	toolScopes  map[string][]string // All that a call of each tool needs, scopes included.
+	origins     []string
 	requireDPoP bool
 	offline     bool
 	decider     *decider
@@ -51,6 +52,7 @@ func newGuard(config Config, now func() time.Time) (*Guard, error) {
 	g := &Guard{
 		scopes:      scopeSet(config.Scopes),
 		toolScopes:  make(map[string][]string, len(config.ToolScopes)),
+		origins:     []string{originOf(resource)},
 		requireDPoP: config.RequireDPoP,
 		offline:     config.Offline,
 		recheck:     recheckInterval,
@@ -58,6 +60,9 @@ func newGuard(config Config, now func() time.Time) (*Guard, error) {
 		outbound:    config.outboundClient(),
 		pauses:      connectionPauses,
 		log:         cmp.Or(config.Logger, slog.Default()),
+	}
+	for _, origin := range config.AllowedOrigins {
+		g.origins = append(g.origins, asOrigin(origin))
 	}
 	for tool, scopes := range config.ToolScopes {
 		g.toolScopes[tool] = scopeSet(config.Scopes, scopes)

@@ -41,6 +41,9 @@ func (g *Guard) protect(next http.Handler, circumstance *wire.Circumstance) http
 }
 
 func (g *Guard) admit(w http.ResponseWriter, r *http.Request) (*Caller, *denial) {
+	if denied := g.checkOrigin(r); denied != nil {
+		return nil, denied
+	}
 	sentAs, raw, denied := g.presentedToken(r)
 	if denied != nil {
 		return nil, denied
@@ -81,7 +84,7 @@ func (g *Guard) neededScopes(w http.ResponseWriter, r *http.Request) ([]string, 
 	if denied != nil {
 		return nil, denied
 	}
-	if scopes, listed := g.toolScopes[msg.tool]; listed && msg.method == methodCallTool {
+	if scopes, listed := g.toolScopes[msg.tool]; listed && msg.method == wire.CallTool {
 		return scopes, nil
 	}
 	return g.scopes, nil

@@ -26,6 +26,7 @@ type routeFlags struct {
 	ThirdParty       bool     `help:"Another company runs the backend, so send it no Authz-Caller."`
 	AllowHTTPBackend bool     `name:"allow-http-backend" help:"Let the backend be http off loopback, on a network that you trust."`
 	RequireDPoP      bool     `name:"require-dpop" help:"Refuse tokens that are not bound to a key."`
+	AllowOrigin      []string `placeholder:"ORIGIN" help:"A web page's origin that may call, beside the resource's own. Repeatable."`
 	Scope            []string `placeholder:"SCOPE" help:"A scope that every request needs, and that clients are told to ask for. Repeatable."`
 }
 
@@ -53,6 +54,9 @@ func (c *gatewayCommand) routes() ([]gateway.Route, error) {
 	if len(one.Scope) == 0 {
 		one.Scope = nil
 	}
+	if len(one.AllowOrigin) == 0 {
+		one.AllowOrigin = nil
+	}
 	switch {
 	case c.Routes != "" && !reflect.ValueOf(one).IsZero(): // To ignore --require-dpop would let in more than was meant.
 		return nil, errors.New("with --routes, each server's settings go in the file, and only --issuer serves them all. A flag's AUTHZ_ variable counts too")
@@ -64,7 +68,7 @@ func (c *gatewayCommand) routes() ([]gateway.Route, error) {
 		return nil, errors.New("authenticate in one way: --client-id with its secret in AUTHZ_CLIENT_SECRET, or --token-file")
 	}
 	return []gateway.Route{{
-		Issuer: c.Issuer, Resource: one.Resource, Scopes: one.Scope, RequireDPoP: one.RequireDPoP,
+		Issuer: c.Issuer, Resource: one.Resource, Scopes: one.Scope, RequireDPoP: one.RequireDPoP, AllowOrigins: one.AllowOrigin,
 		ClientID: one.ClientID, ClientSecret: secret, TokenFile: one.TokenFile,
 		Backend: one.Backend, AllowHTTPBackend: one.AllowHTTPBackend, Upstream: one.Upstream, ThirdParty: one.ThirdParty,
 	}}, nil

@@ -13,10 +13,11 @@ import (
 
 // A Route is one MCP server behind the gateway.
 type Route struct {
-	Issuer      string   `yaml:"issuer"`
-	Resource    string   `yaml:"resource"`
-	Scopes      []string `yaml:"scopes"`
-	RequireDPoP bool     `yaml:"require_dpop"`
+	Issuer       string   `yaml:"issuer"`
+	Resource     string   `yaml:"resource"`
+	Scopes       []string `yaml:"scopes"`
+	RequireDPoP  bool     `yaml:"require_dpop"`
+	AllowOrigins []string `yaml:"allow_origins"`
 
 	ClientID     string `yaml:"client_id"`
 	ClientSecret string `yaml:"-"`
@@ -43,7 +44,7 @@ func (r *Route) open(log *slog.Logger) (*front, error) {
 		return nil, errors.New("a server needs either a client ID with its secret, or a token file")
 	}
 	g, err := guard.New(guard.Config{
-		Issuer: r.Issuer, Resource: r.Resource, Scopes: r.Scopes, RequireDPoP: r.RequireDPoP,
+		Issuer: r.Issuer, Resource: r.Resource, Scopes: r.Scopes, RequireDPoP: r.RequireDPoP, AllowedOrigins: r.AllowOrigins,
 		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenFile: r.TokenFile, Logger: log.With("resource", r.Resource),
 	})
 	if err != nil {
@@ -64,7 +65,7 @@ func (r *Route) open(log *slog.Logger) (*front, error) {
 func reworded(err error) error {
 	return errors.New(strings.NewReplacer(
 		"guard: ", "", "Config.Issuer", "the issuer", "Config.Resource", "the resource", "Config.Scopes", "the scopes",
-		"Backend.URL", "the backend", "Backend.Upstream", "the upstream",
+		"Config.AllowedOrigins", "--allow-origin (allow_origins in a route)", "Backend.URL", "the backend", "Backend.Upstream", "the upstream",
 		"Backend.AllowHTTP", "--allow-http-backend (allow_http_backend in a route)",
 	).Replace(err.Error()))
 }
