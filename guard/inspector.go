@@ -18,7 +18,7 @@ func (g *Guard) admitInspector(w http.ResponseWriter, r *http.Request, token *ve
 	}
 	switch r.Method {
 	case http.MethodDelete: // The SDK ends a session only for the caller who began it.
-		if r.Header.Get("Mcp-Session-Id") != "" && r.ContentLength == 0 {
+		if r.Header.Get(sessionHeader) != "" && r.ContentLength == 0 {
 			return nil
 		}
 	case http.MethodPost:
@@ -26,7 +26,7 @@ func (g *Guard) admitInspector(w http.ResponseWriter, r *http.Request, token *ve
 		if denied != nil {
 			return denied
 		}
-		disagrees := slices.ContainsFunc(r.Header.Values("Mcp-Method"), func(method string) bool { return method != msg.method })
+		disagrees := slices.ContainsFunc(r.Header.Values(methodHeader), func(method string) bool { return method != msg.method })
 		if wire.InspectorMay(msg.method) && msg.method != wire.EndSession && !disagrees {
 			return nil
 		}

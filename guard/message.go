@@ -19,8 +19,6 @@ const (
 	// maxMembers bounds the members of a message and of a tool call's params,
 	// where MCP defines a handful. The tool's arguments are not counted.
 	maxMembers = 64
-
-	methodCallTool = "tools/call"
 )
 
 // A client sees these errors, so none repeats anything of its body.
@@ -64,7 +62,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *denial) {
 		r.Body = http.NoBody
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, unreadableBody(http.StatusRequestEntityTooLarge, "the body is too large; the limit is at most 4 MiB")
 	}
 	if err != nil {
@@ -89,7 +87,7 @@ func parseMessage(body []byte) (message, error) {
 	if !ok {
 		return message{}, errBadMethod
 	}
-	if method != methodCallTool {
+	if method != wire.CallTool {
 		return message{method: method}, nil
 	}
 	params, err := unambiguousMembers(envelope["params"], "name")

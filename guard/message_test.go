@@ -14,6 +14,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/authz/authz/internal/wire"
 )
 
 func callWith(params string) string {
@@ -47,9 +49,9 @@ var refusedBodies = map[string]error{
 }
 
 var acceptedBodies = map[string]message{
-	" " + callOf("purge") + "\n":                                {methodCallTool, "purge"},
-	callOf(`p\u0075rge`):                                        {methodCallTool, "purge"},
-	callWith(`{"arguments":{"name":1,"Name":2},"name":"find"}`): {methodCallTool, "find"},
+	" " + callOf("purge") + "\n":                                {wire.CallTool, "purge"},
+	callOf(`p\u0075rge`):                                        {wire.CallTool, "purge"},
+	callWith(`{"arguments":{"name":1,"Name":2},"name":"find"}`): {wire.CallTool, "find"},
 	`{"jsonrpc":"2.0","id":1,"method":"ping"}`:                  {method: "ping"},
 	`{"jsonrpc":"2.0","id":1,"result":{"method":"tools/call"}}`: {},
 }
@@ -138,7 +140,7 @@ func FuzzParseMessage(f *testing.F) {
 		if isRequest {
 			equal(t, "the SDK's method", request.Method, ours.method)
 		}
-		if ours.method != methodCallTool {
+		if ours.method != wire.CallTool {
 			return
 		}
 		var params struct{ Name string }

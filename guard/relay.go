@@ -6,6 +6,7 @@ import (
 	"maps"
 	"mime"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -153,7 +154,7 @@ func (r *relay) finish() {
 		return
 	}
 	if r.result == nil && r.status >= http.StatusBadRequest {
-		r.result = new(httpError(r.status))
+		r.result = &wire.Result{Status: wire.Failed, ErrorType: "http_" + strconv.Itoa(r.status)}
 	}
 	r.sendHeader()
 	r.out.WriteHeader(r.status)

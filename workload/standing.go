@@ -74,6 +74,9 @@ func listStanding(ctx context.Context, attempt *grant.Attempt, client *grant.Cli
 		return page, err
 	}
 	records, err := attempt.StandingOf(ctx, client.ID, cursor, standingPerPage+1)
+	if err != nil {
+		return page, err
+	}
 	if len(records) > standingPerPage {
 		records, page.Next = records[:standingPerPage], records[standingPerPage-1].ID
 	}
@@ -89,5 +92,5 @@ func listStanding(ctx context.Context, attempt *grant.Attempt, client *grant.Cli
 	}
 	attempt.Receipt().Subject = client.ID
 	attempt.Accept()
-	return page, err
+	return page, nil
 }

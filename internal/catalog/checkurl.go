@@ -19,6 +19,12 @@ type Site struct {
 	Dirs []string
 }
 
+// Contains reports whether a canonical URL lies under the root.
+func (s Site) Contains(canonical string) bool {
+	rest, ok := strings.CutPrefix(canonical, canonicalOrEmpty(s.Root))
+	return canonical != "" && ok && (rest == "" || rest[0] == '/' || rest[0] == '?')
+}
+
 // CheckServerURL returns the canonical form of a URL that a server could have, or its faults.
 func (s Site) CheckServerURL(raw string) (canonical string, faults []Fault) {
 	c := &checker{catalog: Empty(), site: s}
@@ -53,17 +59,12 @@ func (c *checker) resourceURL(raw string) {
 	if canonical == "" {
 		return
 	}
-	if c.underRoot(canonical) {
+	if c.site.Contains(canonical) {
 		c.fault("url", "lies under the issuer", "Those URLs are authz's own. Give the address at which clients reach it.")
 	}
 	if other := c.catalog.byResource[canonical]; other != nil && other.Key() != c.object.Key() {
 		c.fault("url", "is also the url of "+other.Key().String(), "A token has one audience, so each server and upstream needs a URL of its own. To reach one of our servers, name it as the upstream's server.")
 	}
-}
-
-func (c *checker) underRoot(canonical string) bool {
-	rest, ok := strings.CutPrefix(canonical, canonicalOrEmpty(c.site.Root))
-	return canonical != "" && ok && (rest == "" || rest[0] == '/' || rest[0] == '?')
 }
 
 // outsideIssuer checks another party's issuer identifier (RFC 8414 §2).

@@ -146,7 +146,7 @@ func (u *Upstream) checkJWT(c *checker) {
 		field, audience = "token_url", u.TokenURL
 	}
 	const alone = "A JWT for this upstream must be of use to it alone."
-	if other := c.catalog.byResource[canonicalOrEmpty(audience)]; other != nil && other.Key() != u.Key() || c.underRoot(canonicalOrEmpty(audience)) {
+	if other := c.catalog.byResource[canonicalOrEmpty(audience)]; other != nil && other.Key() != u.Key() || c.site.Contains(canonicalOrEmpty(audience)) {
 		c.fault(field, "is the url of a server, of another upstream or of authz itself", alone)
 	}
 	if other := c.catalog.jwtAudiences[audienceKey(audience)]; other != nil && other.Name != u.Name {

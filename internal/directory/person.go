@@ -14,7 +14,7 @@ import (
 type Person struct {
 	ID      string
 	Version int64
-	// Era counts the times that all their access was ended, the last at endedMS.
+	// Era advances each time that all their access is ended, the last time at endedMS.
 	Era     int64
 	endedMS int64
 

@@ -47,7 +47,7 @@ func (a *Attempt) resolveInspection(r *Request) (*target, error) {
 	if r.Resource == "" {
 		return refuse("The inspector's token needs a URL.")
 	}
-	if rest, ok := strings.CutPrefix(r.Resource, canonical(a.Tenant.Site().Root)); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
+	if a.Tenant.Site().Contains(r.Resource) {
 		return refuse("This URL lies under the issuer, so it is sent no token. Give the address at which clients reach the server.")
 	}
 	// A final slash is ignored, as a lax audience check would.

@@ -90,8 +90,8 @@ func (a *Attempt) chooseResource(r *Request) (string, error) {
 	case len(r.Resources) == 1:
 		return r.Resources[0], nil
 	}
-	if server := a.Catalog.Server(r.Client.DefaultServer); server != nil && covered(canonical(server.URL)) {
-		return canonical(server.URL), nil
+	if server := a.Catalog.Server(r.Client.DefaultServer); server != nil && covered(server.CanonicalURL()) {
+		return server.CanonicalURL(), nil
 	}
 	return "", Refuse(wire.InvalidTarget, "Send the URL of one MCP server as the resource parameter, or give client %s a default_server.", r.Client.ID)
 }
@@ -167,7 +167,7 @@ func (a *Attempt) issuerOf(server *catalog.Server) string {
 	return a.Tenant.Issuer(tenant.AuthorizationServer)
 }
 
-// canonical is for URLs from the catalog, which were checked when they were saved.
+// canonical returns "" for what is not a resource's URL.
 func canonical(url string) string {
 	spelling, _ := wire.CanonicalResource(url)
 	return spelling

@@ -41,6 +41,5 @@ func (r *Rates) Take(key string, now time.Time) (giveBack func(), ok bool) {
 }
 
 func (r *Rates) limiter(key string) *rate.Limiter {
-	limiter := r.limiters.GetOrMake(key, func() *rate.Limiter { return rate.NewLimiter(r.perSecond, r.burst) })
-	return limiter
+	return r.limiters.GetOrMake(key, func() *rate.Limiter { return rate.NewLimiter(r.perSecond, r.burst) })
 }

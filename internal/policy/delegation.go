@@ -8,8 +8,8 @@ import (
 	"github.com/authz/authz/internal/catalog"
 )
 
-// MaxChain is how many workloads may stand between a subject and a server.
-const MaxChain = 5
+// maxChain is how many workloads may stand between a subject and a server.
+const maxChain = 5
 
 // Chain is a line of delegations.
 type Chain struct {
@@ -25,8 +25,8 @@ type Chain struct {
 
 // CheckChain says which link the catalog does not allow, if any.
 func CheckChain(c *catalog.Snapshot, chain Chain) error {
-	if len(chain.Actors) > MaxChain {
-		return fmt.Errorf("a chain of delegations may be at most %d deep", MaxChain)
+	if len(chain.Actors) > maxChain {
+		return fmt.Errorf("a chain of delegations may be at most %d deep", maxChain)
 	}
 	giver, servers := chain.Client, chain.Servers
 	for i, actor := range slices.Backward(chain.Actors) {

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxJSONDepth bounds the nesting of what a client sends a server.
-const MaxJSONDepth = 64
+// maxJSONDepth bounds the nesting of what a client sends a server.
+const maxJSONDepth = 64
 
 // No error of CheckJSON repeats anything of its input.
 var (
@@ -25,7 +25,7 @@ func FoldKey(key string) string { return strings.ToLower(strings.ToUpper(key)) }
 // CheckJSON accepts only a value that parsers agree on (RFC 8259 §4, RFC 7493 §2), at every depth.
 func CheckJSON(value []byte) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
-	var keys [MaxJSONDepth + 1]map[string]bool
+	var keys [maxJSONDepth + 1]map[string]bool
 	for {
 		within, count := decoder.StackIndex(decoder.StackDepth())
 		token, err := decoder.ReadToken()
@@ -33,7 +33,7 @@ func CheckJSON(value []byte) error {
 		switch {
 		case err != nil:
 			return ErrNotJSON
-		case depth > MaxJSONDepth:
+		case depth > maxJSONDepth:
 			return ErrNestedDeeply
 		case token.Kind() == '{':
 			keys[depth] = map[string]bool{}
