@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/authz/authz/internal/evidence"
 	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/testdb"
@@ -116,4 +118,22 @@ func TestReplicasTallyEachRequestOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTrafficSaysWhereItStopsOnlyWhenFarBehind(t *testing.T) {
+	ctx, db := t.Context(), testdb.Open(t, testdb.SQLite(t))
+	succeeds(t, db.Exec(ctx).Exec("INSERT INTO tenants (name, revision, served_at, created_ms) VALUES ('a', 1, '', 0)").Error)
+	rows := make([]*evidence.Row, 10_001)
+	for i := range rows {
+		var err error
+		rows[i], err = evidence.New(ctx, evidence.TokenIssue, start).Row("a")
+		succeeds(t, err)
+	}
+	succeeds(t, db.Write(ctx, func(tx *gorm.DB) error { return evidence.InsertRows(tx, rows...) }))
+	for lag, want := range map[time.Duration]time.Time{5 * time.Minute: {}, 6 * time.Minute: start} {
+		traffic, err := evidence.ReadTraffic(db.Read(ctx), "a", start, start.Add(lag))
+		if err != nil || traffic.Tallies[0].Requests != 10_000 || !traffic.CountedUntil.Equal(want) {
+			t.Errorf("after %s: got %+v, %v", lag, traffic, err)
+		}
+	}
 }

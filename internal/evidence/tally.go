@@ -21,7 +21,9 @@ const (
 	// One roll-up counts so many receipts of a tenant, a chunk to a transaction.
 	chunkSize, maxChunks = 50_000, 20
 	// maxUncounted is how many receipts a reader counts that no roll-up has yet.
-	maxUncounted = 200_000
+	maxUncounted = 10_000
+	// usualLag is how far the tallies are behind while roll-ups keep up.
+	usualLag     = settling + 3*time.Minute
 	rowsPerWrite = 500
 )
 
@@ -135,7 +137,7 @@ type Traffic struct {
 	Tallies []Tally
 	// LastUse is when each server was last granted.
 	LastUse map[string]time.Time
-	// CountedUntil is zero unless later receipts were too many to count now.
+	// CountedUntil is zero unless the figures lag by more than the usual minutes.
 	CountedUntil time.Time
 }
 
@@ -169,8 +171,8 @@ func ReadTraffic(db *gorm.DB, tenant string, since, now time.Time) (*Traffic, er
 			traffic.LastUse[use.Server] = at
 		}
 	}
-	if tail.size == maxUncounted {
-		traffic.CountedUntil, _ = TimeOf(tail.last)
+	if until, _ := TimeOf(tail.last); tail.size == maxUncounted && now.Sub(until) > usualLag {
+		traffic.CountedUntil = until
 	}
 	return traffic, nil
 }
