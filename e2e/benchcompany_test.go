@@ -109,11 +109,13 @@ type installation struct {
 
 func (c *company) install(at store.Location) *installation {
 	c.tb.Helper()
+	variables := storedAt(at).with(env{"AUTHZ_MANIFEST": manifestFile(c.tb, c.manifest()), "SECRET": c.secret})
+	inHaste := variables
 	if at.URL != "" {
 		requireDurableCommits(c.tb, at)
+		inHaste = variables.with(env{"PGOPTIONS": "-c synchronous_commit=off"}) // Only for the server that fills the database.
 	}
-	variables := storedAt(at).with(env{"AUTHZ_MANIFEST": manifestFile(c.tb, c.manifest()), "SECRET": c.secret})
-	first := &installation{server: serve(c.tb, variables), company: c}
+	first := &installation{server: serve(c.tb, inHaste), company: c}
 	first.meetEveryone()
 	first.stop()
 
