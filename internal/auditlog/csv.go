@@ -19,8 +19,8 @@ var csvHeading = []string{
 }
 
 var (
-	// In some countries a spreadsheet splits at semicolons, and then ignores the quotes.
-	formula = regexp.MustCompile(`(^|[;\t\r\n])([\s\p{Z}\p{Cf}"]*[=+\-@＝＋－＠])`)
+	// In some countries a spreadsheet splits at semicolons, and then ignores the quotes. So the apostrophe follows the last separator.
+	formula = regexp.MustCompile(`(^|[;\t\r\n])([\f\v\x{85}\p{Z}\p{Cf}"]*[=+\-@＝＋－＠])`)
 	// A spreadsheet would round these, or make a date or a truth value of them.
 	notText = regexp.MustCompile(`(?i)^\s*([\s.,:/%$()+-]*\d[\d\s.,:/%$()e+-]*([ap]m)?|true|false|` +
 		`\d*[ /-]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]?\d+|\d+[ /-]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)\s*$`)

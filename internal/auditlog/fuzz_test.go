@@ -3,10 +3,13 @@ package auditlog
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/csv"
 	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
@@ -80,4 +83,27 @@ func fixedKey(tb testing.TB) *keys.LogKey {
 	key, err := keys.NewLogKey("a", ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	must(tb, err)
 	return key
+}
+
+// However a spreadsheet splits a cell, no piece begins as a formula does, and nothing but apostrophes is added.
+func FuzzCSVCell(f *testing.F) {
+	for _, seed := range []string{"=1", "a;=1", "\n=1", "a;\t@b", "a\r\n\n-1", `;"+1`, "\u200b＝1", "\v=1", "a,=1", "007"} {
+		f.Add(seed)
+	}
+	isBlank := func(r rune) bool { return r == '"' || unicode.IsSpace(r) || unicode.In(r, unicode.Z, unicode.Cf) }
+	f.Fuzz(func(t *testing.T, value string) {
+		cell := asText(value)
+		if strings.ReplaceAll(cell, "'", "") != strings.ReplaceAll(value, "'", "") {
+			t.Errorf("%q became %q", value, cell)
+		}
+		var file strings.Builder
+		rows := csv.NewWriter(&file)
+		rows.UseCRLF = true
+		must(t, rows.WriteAll([][]string{{cell}}))
+		for piece := range strings.FieldsFuncSeq(file.String(), func(r rune) bool { return strings.ContainsRune(";\t\r\n", r) }) {
+			if first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(piece, isBlank)); strings.ContainsRune("=+-@＝＋－＠", first) {
+				t.Errorf("%q is written as %q", value, file.String())
+			}
+		}
+	})
 }

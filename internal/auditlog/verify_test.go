@@ -267,7 +267,7 @@ func benchmarkVerify(b *testing.B, size int64) {
 
 func TestASpreadsheetLeavesCellsAsText(t *testing.T) {
 	for value, want := range map[string]string{
-		"=1+1": "'=1+1", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", "＝1": "'＝1", "a;=1": "a;'=1", "a\n=1": "a\n'=1",
+		"=1+1": "'=1+1", "-2": "'-2", "@SUM(A1)": "'@SUM(A1)", "\t=1": "\t'=1", "＝1": "'＝1", "a;=1": "a;'=1", "a\n=1": "a\n'=1",
 		" +cmd":                "' +cmd", //nolint:gocritic // The space is the case.
 		"12345678901234567890": "'12345678901234567890", "007": "'007", "12e34": "'12e34", "1-2": "'1-2", "TRUE": "'TRUE", "mar1": "'mar1",
 		"": "", "ada@example.com": "ada@example.com", "read-only": "read-only", "4bf92f35": "4bf92f35",
