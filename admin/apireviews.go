@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/authz/authz/internal/manifest"
 	"github.com/authz/authz/metadata"
 )
 
@@ -14,13 +13,13 @@ func (a *api) addReviewRoutes() {
 		reviews, err := a.service.Reviews(ctx, c)
 		return pageAfter(reviews, in, func(r metadata.Review) string { return fmt.Sprintf("%015d-%s", r.Since.UnixMilli(), r.ID) }), err
 	})
-	route(a, http.MethodPost, "/client_reviews/{name}/approve", withVerdict(a.service.ApproveClient))
-	route(a, http.MethodPost, "/client_reviews/{name}/dismiss", withVerdict(a.service.DismissClient))
+	route(a, http.MethodPost, "/client_reviews/{name}/approve", a.withVerdict(a.service.ApproveClient))
+	route(a, http.MethodPost, "/client_reviews/{name}/dismiss", a.withVerdict(a.service.DismissClient))
 }
 
-func withVerdict(decide func(context.Context, Caller, string, Verdict) (*Result, error)) func(context.Context, Caller, *bodyRequest) (*receiptAnswer, error) {
+func (a *api) withVerdict(decide func(context.Context, Caller, string, Verdict) (*Result, error)) func(context.Context, Caller, *bodyRequest) (*receiptAnswer, error) {
 	return func(ctx context.Context, c Caller, in *bodyRequest) (*receiptAnswer, error) {
-		verdict, err := manifest.ReadInto[Verdict](in.RawBody)
+		verdict, err := readBody[Verdict](ctx, a.service, c, in.RawBody)
 		if err != nil {
 			return nil, err
 		}

@@ -65,6 +65,7 @@ func TestEveryRouteRefusesACallerWithoutItsRole(t *testing.T) {
 			}
 			want("with no token", w.Send(method, "/admin/api/v1"+path, "{}"), http.StatusUnauthorized)
 			want("after losing the role", call(w, former, method, path, "{}"), http.StatusForbidden)
+			want("with no role and a bad body", call(w, former, method, path, `{"unknown": 1}`), http.StatusForbidden)
 			if method != get && !slices.Contains(readOnly, method+" "+pattern) {
 				want("as an auditor", call(w, auditor, method, path, "{}"), http.StatusForbidden)
 			}
