@@ -64,6 +64,7 @@ func TestAReplacedSecretWorksUntilItsOverlapEnds(t *testing.T) {
 	w := testbed.New(t)
 	o := signIn(t, w)
 	const path = "/client/rotate?id=nightly"
+	o.send(path, filledIn(o.get(path), "overlap", "31d")).Is(http.StatusUnprocessableEntity, "longer than 30d")
 	form := filledIn(o.get(path), "overlap", "1h")
 	secret := html.UnescapeString(shownSecret.FindStringSubmatch(o.send(path, form).OK().Body)[1])
 	o.send(path, form).Is(http.StatusConflict) // As when the page is loaded again.
@@ -97,7 +98,7 @@ func TestAPersonReadsWhyTheirRequestWasDeclined(t *testing.T) {
 	form := employee.Open("/me/ask")
 	employee.Submit(form, "Send request", "url", "notes.example.com/mcp").Is(http.StatusUnprocessableEntity, `id="reason-faults"`, "notes.example.com/mcp")
 	reads(t, employee.Submit(form, "Send request", "url", "notes.example.com/mcp", "reason", markup), "https://notes.example.com/mcp", "Waiting")
-	list := approver.Open("/admin/requests")
+	list := click(t, approver, approver.Open("/admin/overview"), "1 request for a server")
 	lacks(t, reads(t, list, markup).Answer, "<mark>")
 	reads(t, approver.Submit(list, "Decline", "answer", "Use the wiki."), "No request waits")
 	reads(t, employee.Open("/me/ask"), "Declined", "Use the wiki.")

@@ -9,9 +9,12 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/authz/authz/admin"
+	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
 )
+
+const nothingChanged = "Nothing was changed"
 
 var failurePage = newPage[*pageError]("failure.html", noSection)
 
@@ -58,7 +61,7 @@ var (
 
 func (s *site) showFailure(v *visit, err error) error {
 	shown := *pageFor(err)
-	if pageFor(err) == errOurs {
+	if shown == *errOurs {
 		s.log.ErrorContext(v.ctx(), "page failed", "tenant", v.tenant.Name, "route", v.Path(), "error", err)
 	}
 	if shown.Status == http.StatusServiceUnavailable || shown.Status == http.StatusTooManyRequests {
@@ -102,6 +105,9 @@ func pageFor(err error) *pageError {
 	if shown, ok := errors.AsType[*pageError](err); ok {
 		return shown
 	}
+	if invalid, ok := errors.AsType[*catalog.InvalidError](err); ok {
+		return &pageError{Status: http.StatusUnprocessableEntity, Title: nothingChanged, Message: invalid.Faults[0].String(), Receipt: invalid.Receipt}
+	}
 	refusal, ok := errors.AsType[*admin.Error](err)
 	if !ok {
 		return errOurs
@@ -113,7 +119,7 @@ func pageFor(err error) *pageError {
 	case admin.NotFound:
 		shown.Title = errNoPage.Title
 	default:
-		shown.Title = "Nothing was changed"
+		shown.Title = nothingChanged
 	}
 	return shown
 }

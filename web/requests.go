@@ -100,7 +100,7 @@ func (s *site) listRequests(v *visit) (err error) {
 func (s *site) declineRequest(v *visit) error {
 	result, err := s.admin.DeclineRequest(v.ctx(), v.caller, v.form.Get("id"), fieldOf(v.form, "answer").Value)
 	if _, ok := errors.AsType[*catalog.InvalidError](err); ok {
-		return &pageError{Status: http.StatusUnprocessableEntity, Title: "Nothing was changed", Message: "An answer can have 1,000 bytes. Go back and shorten it."}
+		return &pageError{Status: http.StatusUnprocessableEntity, Title: nothingChanged, Message: "An answer can have 1,000 bytes. Go back and shorten it."}
 	} else if err != nil {
 		return err
 	}
