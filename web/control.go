@@ -125,7 +125,7 @@ func (c control) read(f *field, current *catalog.Snapshot) json.RawMessage {
 		}
 		return encode(json.RawMessage(f.Value))
 	default:
-		return encode(strings.ReplaceAll(f.Value, "\r\n", "\n"))
+		return encode(f.text())
 	}
 }
 
@@ -141,7 +141,7 @@ func (f *field) who(current *catalog.Snapshot) (who []string) {
 			who = append(who, entry)
 		}
 	}
-	return who
+	return distinct(who)
 }
 
 func (f *field) pairs(lines []string, form string) map[string]string {

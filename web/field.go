@@ -36,6 +36,11 @@ func (f *field) report(noun string, fault catalog.Fault) {
 	f.fault(problem + ". " + fault.Hint)
 }
 
+var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// text has the line breaks of a manifest, where a browser sends CRLF.
+func (f *field) text() string { return lineBreaks.Replace(f.Value) }
+
 // words reads a list that is separated by spaces, commas or lines. It is nil if empty.
 func (f *field) words() []string {
 	return distinct(strings.FieldsFunc(f.Value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))

@@ -1,11 +1,15 @@
 package web
 
 import (
+	"bytes"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/manifest"
 )
 
 // A sign-in leads only to a page of the same tenant.
@@ -52,6 +56,52 @@ func FuzzWhoLine(f *testing.F) {
 		}
 		if again, _, _ := readWhoLine(entry, []string{"corp"}); again != entry {
 			t.Errorf("%q is read again as %q", entry, again)
+		}
+	})
+}
+
+// What a control accepts is shown again in words that mean the same, so saving an untouched form changes nothing.
+func FuzzControl(f *testing.F) {
+	for _, seed := range []string{
+		"a, b c", "a\r\nb\n\na", "Group: a,b\nuser:*\ncorp/a", "a=b = c=d\nk=v", "a = b = c", "tickets: a = b\nwiki c=d", `"a = b" = c`,
+		"prefix docs://a?b=c = d", `"prefix a" = b`, "prefix prefix a = b", "group:a/b\ngroup: a/b", "a\r\r\nb", `{"keys": [1.0, "<"]}`, "true", ",",
+	} {
+		f.Add(seed)
+	}
+	controls := []control{paragraphControl, wordsControl, linesControl, whoControl, pairsControl, accessControl, promptsControl, resourcesControl, jsonControl}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !isText(url.Values{"": {text}}) {
+			return
+		}
+		for _, c := range controls {
+			typed := field{Value: strings.TrimSpace(text)}
+			value := c.read(&typed, catalog.Empty())
+			// The catalog refuses an empty list, and a URI that has a space.
+			if typed.Faults != nil || string(value) == "null" || bytes.Contains(value, []byte(`"uri":"prefix `)) {
+				continue
+			}
+			shown := field{Value: strings.TrimSpace(c.write(value))}
+			if again := c.read(&shown, catalog.Empty()); !bytes.Equal(again, value) || shown.Faults != nil {
+				t.Errorf("%s: %q is saved as %s, and then as %s %q", c, text, value, again, shown.Faults)
+			}
+		}
+	})
+}
+
+// Typed text reaches its own key as it is, and no other.
+func FuzzFormDocument(f *testing.F) {
+	for _, seed := range []string{`", "approved": "true`, "a\nauthor: b", "${HOME}", "*a &b !c #d", "\u0085\u2028\ufeff\x7f\x1b", `\u0041`, "😀", "null"} {
+		f.Add(seed)
+	}
+	key := catalog.Key{Kind: catalog.Servers, Name: "tickets"}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !isText(url.Values{"": {text}}) || strings.TrimSpace(text) == "" {
+			return
+		}
+		read := manifest.ReadObject(key, members{"data": encode(text), "authorization_server.issuer": encode(text)}.document())
+		want := &catalog.Server{Name: key.Name, Data: text, AuthorizationServer: &catalog.AuthorizationServer{Issuer: text}}
+		if err := manifest.Refusal(nil, read); err != nil || !bytes.Equal(encode(read.Objects[0]), encode(want)) {
+			t.Errorf("%q is read as %s: %v", text, encode(read.Objects), err)
 		}
 	})
 }

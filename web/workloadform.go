@@ -80,8 +80,8 @@ func (s *site) editWorkload(v *visit) error {
 func (s *site) saveWorkload(v *visit, w catalog.Workload) error {
 	f := newWorkloadForm(v, w.Name, v.form)
 	w.Name, w.Issuer, w.Match = cmp.Or(w.Name, f.Name.Value), f.Issuer.Value, readMatch(&f.Match)
-	// Browsers send line breaks as CRLF, and a manifest's block of text ends with one.
-	if when := strings.ReplaceAll(f.When.Value, "\r\n", "\n"); when != strings.TrimSpace(w.When) {
+	// A manifest's block of text ends with a line break, which a form drops.
+	if when := f.When.text(); when != strings.TrimSpace(w.When) {
 		w.When = when
 	}
 	w.ActsFor, w.MayDelegateTo = f.ActsFor.lines(), f.Delegates.words()
