@@ -2,6 +2,7 @@ package web
 
 import (
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/keys"
 	"github.com/authz/authz/internal/toolcall"
 )
 
@@ -20,3 +21,7 @@ var stateBadges = map[toolcall.ToolState]badge{
 }
 
 func stateBadge(state toolcall.ToolState) badge { return stateBadges[state] }
+
+var keyBadges = map[keys.State]badge{keys.Next: {"Next", "info"}, keys.Current: {"Current", "good"}, keys.Previous: {"Previous", "idle"}}
+
+func keyBadge(state keys.State) badge { return keyBadges[state] }

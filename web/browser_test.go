@@ -71,6 +71,7 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 	b.Check("no-servers", "Servers")
 	openLink(t, b, w, tenant.Default)
 	w.Put("/webhooks/chat", `{url: "`+w.Site.URL+`/hook", secret: `+testbed.Secret("chat")+`, events: [tool.changed]}`)
+	rotateKeys(t, w)
 	w.WithSCIM("").ProvisionGroup("support", w.Provision("ada"), w.Provision("lin"))
 	for _, page := range []struct{ name, path, heading string }{
 		{"servers", "/servers", "Servers"},

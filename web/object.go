@@ -42,9 +42,9 @@ type setKey struct {
 	IsCode bool
 }
 
-func setKeysOf(current *catalog.Snapshot, object catalog.Object) (keys []setKey) {
+func setKeysOf(current *catalog.Snapshot, object catalog.Object, parts ...blueprintPart) (keys []setKey) {
 	stored := membersOf(object)
-	for _, part := range blueprints[object.Key().Kind].parts {
+	for _, part := range parts {
 		for _, e := range part.entries {
 			in := newInput(e, current, stored, nil)
 			f := setKey{Label: e.Label, Values: []string{in.Value}}
@@ -94,7 +94,8 @@ func (s *site) renderObject(v *visit, kind catalog.Kind, checks []signin.Check) 
 		return err
 	}
 	view := &objectView{
-		Key: object.Key(), Trail: blueprints[kind].plural, List: v.links.list(kind), MayChange: v.caller.MayChange(v.catalog, kind), Facts: setKeysOf(v.catalog, object), Checks: checks,
+		Key: object.Key(), Trail: blueprints[kind].plural, List: v.links.list(kind), MayChange: v.caller.MayChange(v.catalog, kind),
+		Facts: setKeysOf(v.catalog, object, blueprints[kind].parts...), Checks: checks,
 	}
 	switch object := object.(type) {
 	case *catalog.Rule:

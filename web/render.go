@@ -39,7 +39,7 @@ func newPage[View any](file string, in section) page[View] {
 }
 
 func parsePage(file string) *template.Template {
-	layout := template.New("layout.html").Funcs(template.FuncMap{"moment": moment, "date": date, "reveal": reveal, "risk": riskBadge, "state": stateBadge})
+	layout := template.New("layout.html").Funcs(template.FuncMap{"moment": moment, "date": date, "reveal": reveal, "risk": riskBadge, "state": stateBadge, "keyState": keyBadge})
 	return template.Must(layout.ParseFS(templates, "templates/*.html", "templates/pages/"+file))
 }
 

@@ -28,7 +28,7 @@ type settingsView struct {
 	MayChange bool
 
 	Settings *catalog.Settings
-	Facts    []setKey
+	Parts    []settingsPart
 	Keys     []keys.Key
 
 	Roles []roleView
@@ -36,6 +36,11 @@ type settingsView struct {
 	Search    string
 	Providers []*catalog.Provider
 	Pager     pager
+}
+
+type settingsPart struct {
+	Title string
+	Facts []setKey
 }
 
 type roleView struct {
@@ -67,7 +72,11 @@ func (s *site) showSettings(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return s.renderSettings(v, settingsPage, settingsView{Settings: v.catalog.Settings(), Facts: setKeysOf(v.catalog, v.catalog.Settings()), Keys: signing})
+	view := settingsView{Settings: v.catalog.Settings(), Keys: signing}
+	for _, part := range settingsBlueprint.parts {
+		view.Parts = append(view.Parts, settingsPart{Title: part.Title, Facts: setKeysOf(v.catalog, view.Settings, part)})
+	}
+	return s.renderSettings(v, settingsPage, view)
 }
 
 func (s *site) listAdmins(v *visit) error {

@@ -10,11 +10,16 @@ import (
 	"github.com/authz/authz/internal/testbed"
 )
 
-func TestSettingsShowTheSigningKeys(t *testing.T) {
-	w := withStaff(testbed.New(t))
+func rotateKeys(t *testing.T, w *testbed.World) {
+	t.Helper()
 	if _, err := (app.Operator{Storage: w.Storage, Now: w.Clock.Now}).RotateKeys(t.Context(), "default"); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestSettingsShowTheSigningKeys(t *testing.T) {
+	w := withStaff(testbed.New(t))
+	rotateKeys(t, w)
 	published := testbed.Decode[jose.JSONWebKeySet](w.Send(http.MethodGet, "/jwks", "")).Keys
-	reads(t, w.Browser(audrey).Open("/admin/settings"), published[0].KeyID+" current", published[1].KeyID+" next", "90d")
+	reads(t, w.Browser(audrey).Open("/admin/settings"), published[0].KeyID+" Current", published[1].KeyID+" Next", "90d")
 }
