@@ -82,12 +82,7 @@ func (s *Service) Catalog(ctx context.Context, c Caller) (*catalog.Snapshot, err
 
 // permit commits the receipt of a deed that changes nothing here but reaches outside. check may
 // refuse it, and notes what it is about.
-func (s *Service) permit(ctx context.Context, c Caller, action evidence.Action, deed string, check func(*catalog.Snapshot, *evidence.Receipt) *Error) (*evidence.Receipt, error) {
-	return s.permitTo(ctx, c, catalog.Approver, action, deed, check)
-}
-
-// permitTo is permit for a deed that takes another role than an approver's.
-func (s *Service) permitTo(
+func (s *Service) permit(
 	ctx context.Context, c Caller, role catalog.Role, action evidence.Action, deed string, check func(*catalog.Snapshot, *evidence.Receipt) *Error,
 ) (*evidence.Receipt, error) {
 	current, err := c.tenant.Catalog.Current(ctx)
@@ -104,17 +99,6 @@ func (s *Service) permitTo(
 	}
 	receipt.Outcome = evidence.Allow
 	return receipt, evidence.Insert(s.db.Exec(ctx), c.tenant.Name, receipt)
-}
-
-func requireRole(has, needs catalog.Role, deed string) *Error {
-	switch {
-	case has.Covers(needs):
-		return nil
-	case has == "":
-		return refuse(Forbidden, "You have no administrator's role. An owner can list you under admins.")
-	default:
-		return refuse(Forbidden, "It takes an %s to %s, and you are an %s.", needs, deed, has)
-	}
 }
 
 // recordStranger records, at a bounded rate, the refusal of someone unknown.

@@ -134,12 +134,12 @@ func (o objectRoutes) get(ctx context.Context, c Caller, in *getRequest) (*tagge
 
 func (o objectRoutes) put(ctx context.Context, c Caller, in *putRequest) (*objectAnswer, error) {
 	key := catalog.Key{Kind: o.kind, Name: in.Name}
-	result, err := o.service.putIf(ctx, c, key, in.RawBody, in.Precondition)
+	result, err := o.service.put(ctx, c, key, in.RawBody, in.Precondition)
 	return answerWith(key, result, err)
 }
 
 func (o objectRoutes) delete(ctx context.Context, c Caller, in *deleteRequest) (*receiptAnswer, error) {
-	result, err := o.service.deleteIf(ctx, c, catalog.Key{Kind: o.kind, Name: in.Name}, in.Precondition)
+	result, err := o.service.delete(ctx, c, catalog.Key{Kind: o.kind, Name: in.Name}, in.Precondition)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (o objectRoutes) getSettings(ctx context.Context, c Caller, in *AsOf) (*tag
 }
 
 func (o objectRoutes) putSettings(ctx context.Context, c Caller, in *settingsRequest) (*objectAnswer, error) {
-	result, err := o.service.putIf(ctx, c, catalog.Key{Kind: o.kind}, in.RawBody, in.Precondition)
+	result, err := o.service.put(ctx, c, catalog.Key{Kind: o.kind}, in.RawBody, in.Precondition)
 	if err != nil {
 		return nil, err
 	}

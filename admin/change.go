@@ -142,48 +142,6 @@ func prepare(c Caller, current *catalog.Snapshot, p changeRequest) (prepared, er
 	return prepared{Draft: draft, held: held}, nil
 }
 
-func checkReserved(c Caller, current *catalog.Snapshot, change catalog.Change) *Error {
-	if deed := reservedForOwners(current, change); deed != "" {
-		return requireRole(c.Role(current), catalog.Owner, deed)
-	}
-	return nil
-}
-
-func roleFor(kind catalog.Kind) catalog.Role {
-	if kind == catalog.Servers || kind == catalog.Clients {
-		return catalog.Approver
-	}
-	return catalog.Owner
-}
-
-// reservedForOwners names a change by which an approver could take over an
-// administrator's credentials, or the tokens of an approved server.
-func reservedForOwners(current *catalog.Snapshot, change catalog.Change) (deed string) {
-	switch before := change.Before.(type) {
-	case *catalog.Client:
-		if isListedAdmin(current, before.Subject()) {
-			return "change a client that is listed under admins"
-		}
-		if slices.ContainsFunc(catalog.All[*catalog.Server](current), func(s *catalog.Server) bool { return s.Client == before.ID && isTrusted(current, s) }) {
-			return "change the client of a server that is approved or has an upstream"
-		}
-	case *catalog.Server:
-		after, _ := change.After.(*catalog.Server)
-		if after != nil && isTrusted(current, before) &&
-			(after.URL != before.URL || after.Client != before.Client || after.ExternalIssuer() != before.ExternalIssuer()) {
-			return "change the url, client or authorization server of a server that is approved or has an upstream"
-		}
-	}
-	return ""
-}
-
-// isTrusted includes a pending server with an upstream: an approver could
-// otherwise withdraw it, make it their own and approve it again.
-func isTrusted(current *catalog.Snapshot, server *catalog.Server) bool {
-	return server.IsApproved() ||
-		slices.ContainsFunc(catalog.All[*catalog.Upstream](current), func(u *catalog.Upstream) bool { return u.AccessFor(server.Name) != nil || u.Server == server.Name })
-}
-
 // save writes a draft and its receipt. A draft that changes nothing makes no revision.
 func save(tx *gorm.DB, c Caller, next prepared, receipt *evidence.Receipt) (*Result, error) {
 	draft := next.Draft

@@ -56,7 +56,7 @@ func (s *Service) Inspect(ctx context.Context, c Caller, url string) (*inspect.R
 // inspectAt finds the URL only once the caller's role is checked.
 func (s *Service) inspectAt(ctx context.Context, c Caller, find func(*catalog.Snapshot) (string, *Error)) (*inspect.Report, string, error) {
 	var url string
-	permitted, err := s.permit(ctx, c, evidence.ServerInspect, "inspect a server", func(current *catalog.Snapshot, receipt *evidence.Receipt) (refusal *Error) {
+	permitted, err := s.permit(ctx, c, catalog.Approver, evidence.ServerInspect, "inspect a server", func(current *catalog.Snapshot, receipt *evidence.Receipt) (refusal *Error) {
 		if url, refusal = find(current); refusal != nil {
 			return refusal
 		}

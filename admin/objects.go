@@ -9,12 +9,14 @@ import (
 	"github.com/authz/authz/internal/manifest"
 )
 
-// Put creates or replaces an object, from JSON or YAML.
-func (s *Service) Put(ctx context.Context, c Caller, key catalog.Key, body []byte) (*Result, error) {
+// put creates or replaces an object, from JSON or YAML.
+func (s *Service) put(ctx context.Context, c Caller, key catalog.Key, body []byte, p Precondition) (*Result, error) {
 	document := manifest.ReadObject(key, body)
 	return s.change(ctx, c, changeRequest{
 		action: evidence.CatalogPut, target: key, documents: []*manifest.Document{document},
-		plan: func(*catalog.Snapshot) (catalog.Edit, error) { return catalog.Edit{Put: document.Objects}, nil },
+		plan: func(current *catalog.Snapshot) (catalog.Edit, error) {
+			return catalog.Edit{Put: document.Objects}, p.check(current, key)
+		},
 	})
 }
 
@@ -25,7 +27,8 @@ func (s *Service) Create(ctx context.Context, c Caller, object catalog.Object) (
 		action: evidence.CatalogPut, target: key,
 		plan: func(current *catalog.Snapshot) (catalog.Edit, error) {
 			if current.Get(key) != nil {
-				taken := catalog.Fault{Object: object, Field: key.Kind.NameField(), Problem: "is taken", Hint: "Choose another."}
+				taken := NameTaken(key.Kind)
+				taken.Object = object
 				return catalog.Edit{}, &catalog.InvalidError{Faults: []catalog.Fault{taken}}
 			}
 			return catalog.Edit{Put: []catalog.Object{object}}, nil
@@ -33,36 +36,48 @@ func (s *Service) Create(ctx context.Context, c Caller, object catalog.Object) (
 	})
 }
 
-// Removal is the edit that removes an object. A server's approval rule goes with it, if that is about no other server.
-func Removal(current *catalog.Snapshot, key catalog.Key) catalog.Edit {
-	edit := catalog.Edit{Delete: []catalog.Key{key}}
-	rule := current.Rule(ApprovalRule(key.Name))
-	if key.Kind == catalog.Servers && rule != nil && rule.Effect == catalog.Allow && slices.Equal(rule.Servers, []string{key.Name}) {
-		edit.Delete = append(edit.Delete, rule.Key())
-	}
-	return edit
-}
-
-// Remove makes a Removal, in one revision. seen, if given, must be the object's version.
-func (s *Service) Remove(ctx context.Context, c Caller, key catalog.Key, seen string) (*Result, error) {
-	return s.remove(ctx, c, key, seen, func(current *catalog.Snapshot) catalog.Edit { return Removal(current, key) })
-}
-
-// Delete removes an object that nothing refers to.
-func (s *Service) Delete(ctx context.Context, c Caller, key catalog.Key) (*Result, error) {
-	return s.remove(ctx, c, key, "", func(*catalog.Snapshot) catalog.Edit { return catalog.Edit{Delete: []catalog.Key{key}} })
-}
-
-func (s *Service) remove(ctx context.Context, c Caller, key catalog.Key, seen string, edit func(*catalog.Snapshot) catalog.Edit) (*Result, error) {
+// Replace changes an object only if it still has the Version that the caller saw.
+func (s *Service) Replace(ctx context.Context, c Caller, object catalog.Object, seen string) (*Result, error) {
+	key := object.Key()
 	return s.change(ctx, c, changeRequest{
-		action: evidence.CatalogDelete, target: key,
+		action: evidence.CatalogPut, target: key,
 		plan: func(current *catalog.Snapshot) (catalog.Edit, error) {
-			if current.Get(key) == nil {
+			switch stored := current.Get(key); {
+			case stored == nil:
 				return catalog.Edit{}, notFound(key.Kind)
-			} else if seen != "" && seen != current.Version(key) {
+			case current.Version(key) != seen:
 				return catalog.Edit{}, errChanged(key)
 			}
-			return edit(current), nil
+			return catalog.Edit{Put: []catalog.Object{object}}, nil
 		},
 	})
+}
+
+// Save takes the JSON of a form that was opened on a Version. With none, the object must be new.
+func (s *Service) Save(ctx context.Context, c Caller, key catalog.Key, body []byte, seen string) (*Result, error) {
+	document := manifest.ReadObject(key, body)
+	return s.change(ctx, c, changeRequest{
+		action: evidence.CatalogPut, target: key, documents: []*manifest.Document{document},
+		plan: func(current *catalog.Snapshot) (catalog.Edit, error) {
+			edit := catalog.Edit{Put: document.Objects}
+			switch stored := current.Get(key); {
+			case seen == "" && stored != nil:
+				_, others := current.With(edit, c.tenant.Site())
+				others = slices.DeleteFunc(others, func(fault catalog.Fault) bool { return !slices.Contains(edit.Put, fault.Object) })
+				return edit, manifest.Refusal(append(others, NameTaken(key.Kind)), document)
+			case seen != "" && seen != current.Version(key):
+				return edit, errChanged(key)
+			}
+			return edit, nil
+		},
+	})
+}
+
+func errChanged(key catalog.Key) *Error {
+	return refuse(Conflict, "Someone has changed %s since you opened it.", key)
+}
+
+// NameTaken is the fault of a new object whose name another has.
+func NameTaken(kind catalog.Kind) catalog.Fault {
+	return catalog.Fault{Field: kind.NameField(), Problem: "is taken", Hint: "Choose another."}
 }

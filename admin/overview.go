@@ -13,8 +13,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// UnusedAfter is how long an approval goes without a token before it is pointed out.
-	UnusedAfter = 30 * day
+	// unusedAfter is how long an approval goes without a token before it is pointed out.
+	unusedAfter = 30 * day
 	// maxShortlist is how many servers each list of an overview names.
 	maxShortlist = 100
 )
@@ -182,9 +182,9 @@ func (s *Service) waiting(ctx context.Context, c Caller, current *catalog.Snapsh
 	return Backlog{Servers: shortlist(pending), Proposals: shortlist(proposed), Requests: len(requests), Clients: len(reviews)}, nil
 }
 
-// unused lists the servers that were approved UnusedAfter ago, still are, and have had no token since.
+// unused lists the servers that were approved unusedAfter ago, still are, and have had no token since.
 func (s *Service) unused(ctx context.Context, c Caller, current *catalog.Snapshot, traffic *evidence.Traffic, now time.Time) ([]ListedServer, error) {
-	then := now.Add(-UnusedAfter)
+	then := now.Add(-unusedAfter)
 	var idle []ListedServer
 	for _, server := range catalog.All[*catalog.Server](current) {
 		// A token for a server that is an upstream is counted for the server that asked.

@@ -87,7 +87,7 @@ func (s *site) previewSave(v *visit, f *editForm, key catalog.Key, document []by
 	}
 	read := manifest.ReadObject(key, document)
 	if f.Version == "" && v.catalog.Get(key) != nil {
-		return manifest.Refusal([]catalog.Fault{{Field: key.Kind.NameField(), Problem: "is taken", Hint: "Choose another."}}, read)
+		return manifest.Refusal([]catalog.Fault{admin.NameTaken(key.Kind)}, read)
 	}
 	if f.Stale = f.Version != "" && f.Version != v.catalog.Version(key); f.Stale {
 		return nil
