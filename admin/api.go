@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/authz/authz/internal/grant"
+	"github.com/authz/authz/internal/manifest"
 	"github.com/authz/authz/internal/tenant"
 )
 
@@ -140,4 +141,14 @@ type recorded[T any] struct {
 // Paging is the query of a list. It is exported for the router alone.
 type Paging struct {
 	Limit int `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}
+
+func answerBody[T any](body T, err error) (*answer[T], error) { return &answer[T]{body}, err }
+
+// readBody tells only a caller with a role what is wrong with a body.
+func readBody[T any](ctx context.Context, s *Service, c Caller, body []byte) (*T, error) {
+	if _, err := s.Catalog(ctx, c); err != nil {
+		return nil, err
+	}
+	return manifest.ReadInto[T](body)
 }

@@ -18,8 +18,6 @@ type logSpanRequest struct {
 	Until time.Time `query:"until" doc:"The first moment that is left out."`
 }
 
-func answerBody[T any](body T, err error) (*answer[T], error) { return &answer[T]{body}, err }
-
 func (a *api) addAuditLogRoutes() {
 	route(a, http.MethodGet, "/log", func(ctx context.Context, c Caller, _ *struct{}) (*answer[auditlog.State], error) {
 		return answerBody(a.service.AuditLog(c).State(ctx))
@@ -36,7 +34,7 @@ func (a *api) addAuditLogRoutes() {
 	route(a, http.MethodGet, "/log/span", func(ctx context.Context, c Caller, in *logSpanRequest) (*answer[auditlog.Span], error) {
 		return answerBody(a.service.AuditLog(c).Span(ctx, in.From, in.Until))
 	})
-	route(a, http.MethodGet, "/receipts/{id}/seal", func(ctx context.Context, c Caller, in *receiptRequest) (*answer[auditlog.Place], error) {
+	route(a, http.MethodGet, "/receipts/{id}/seal", func(ctx context.Context, c Caller, in *idRequest) (*answer[auditlog.Place], error) {
 		return answerBody(a.service.AuditLog(c).Place(ctx, in.ID))
 	})
 }

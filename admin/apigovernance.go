@@ -4,18 +4,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/manifest"
 	"github.com/authz/authz/internal/signin"
 )
-
-type cursorRequest struct {
-	Paging
-	TextSearch
-	Cursor string `query:"cursor"`
-}
 
 type historyRequest struct {
 	Paging
@@ -121,19 +114,4 @@ func (a *api) addObjectHistoryRoutes() {
 		drift, err := a.service.Drift(ctx, c)
 		return pageAfter(drift, in, func(e Edit) string { return e.Kind + " " + e.Name }), err
 	})
-}
-
-// readBody tells only a caller with a role what is wrong with a body.
-func readBody[T any](ctx context.Context, s *Service, c Caller, body []byte) (*T, error) {
-	if _, err := s.Catalog(ctx, c); err != nil {
-		return nil, err
-	}
-	return manifest.ReadInto[T](body)
-}
-
-// pageAfter searches and pages a list that is held whole.
-func pageAfter[T any](all []T, in *cursorRequest, cursor func(T) string) *answer[Page[T]] {
-	all = slices.DeleteFunc(all, func(item T) bool { return cursor(item) <= in.Cursor || !in.finds(item) })
-	slices.SortFunc(all, func(a, b T) int { return strings.Compare(cursor(a), cursor(b)) })
-	return &answer[Page[T]]{pageOf(all, in.Limit, cursor)}
 }

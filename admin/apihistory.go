@@ -25,10 +25,6 @@ type receiptsRequest struct {
 	Until   time.Time        `query:"until" doc:"The first moment that is left out."`
 }
 
-type receiptRequest struct {
-	ID string `path:"id"`
-}
-
 type revisionsRequest struct {
 	Paging
 	Cursor int64 `query:"cursor" minimum:"0"`
@@ -42,7 +38,7 @@ func (a *api) addHistoryRoutes() {
 		}, in.Limit)
 		return &answer[Page[evidence.Receipt]]{page}, err
 	})
-	route(a, http.MethodGet, "/receipts/{id}", func(ctx context.Context, c Caller, in *receiptRequest) (*answer[*evidence.Receipt], error) {
+	route(a, http.MethodGet, "/receipts/{id}", func(ctx context.Context, c Caller, in *idRequest) (*answer[*evidence.Receipt], error) {
 		receipt, err := a.service.Receipt(ctx, c, in.ID)
 		if err == nil && receipt.AwaitsResult() {
 			receipt.Result, err = a.service.ResultOf(ctx, c, receipt)

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -34,4 +35,17 @@ func mentions(value reflect.Value, lower string) bool {
 	default:
 	}
 	return false
+}
+
+type cursorRequest struct {
+	Paging
+	TextSearch
+	Cursor string `query:"cursor"`
+}
+
+// pageAfter searches and pages a list that is held whole.
+func pageAfter[T any](all []T, in *cursorRequest, cursor func(T) string) *answer[Page[T]] {
+	all = slices.DeleteFunc(all, func(item T) bool { return cursor(item) <= in.Cursor || !in.finds(item) })
+	slices.SortFunc(all, func(a, b T) int { return strings.Compare(cursor(a), cursor(b)) })
+	return &answer[Page[T]]{pageOf(all, in.Limit, cursor)}
 }

@@ -3,7 +3,6 @@ package admin
 import (
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/authz/authz/internal/catalog"
@@ -85,7 +84,7 @@ var routeDocs = map[string]routeDoc{
 	"GET /revisions":     {summary: "List the catalog's revisions"},
 }
 
-// docFor makes one up from the method and path of a route that is not in the table.
+// docFor also knows the routes that every kind of object has. It is empty for any other that the table lacks.
 func docFor(method, pattern string) routeDoc {
 	if doc, ok := routeDocs[method+" "+pattern]; ok {
 		return doc
@@ -105,8 +104,7 @@ func docFor(method, pattern string) routeDoc {
 			return routeDoc{summary: "List the changes to one " + kind.Noun()}
 		}
 	}
-	fixed := slices.DeleteFunc(strings.Split(pattern, "/"), func(segment string) bool { return strings.HasPrefix(segment, "{") })
-	return routeDoc{summary: method[:1] + strings.ToLower(method[1:]) + strings.ReplaceAll(strings.Join(fixed, " "), "_", " ")}
+	return routeDoc{}
 }
 
 // kindOf is a path's first segment, which need not be a kind of object.

@@ -2,15 +2,12 @@ package admin
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/evidence"
 	"github.com/authz/authz/internal/manifest"
 	"github.com/authz/authz/internal/replay"
 )
-
-const mimeYAML = "application/yaml"
 
 // ApplyOptions are also the query of POST /apply.
 type ApplyOptions struct {
@@ -78,27 +75,4 @@ func unnamed(current *catalog.Snapshot, objects []catalog.Object) (keys []catalo
 		}
 	}
 	return keys
-}
-
-type applyRequest struct {
-	ApplyOptions
-	RawBody []byte
-}
-
-func (a *api) addManifestRoutes() {
-	route(a, http.MethodPost, "/apply", func(ctx context.Context, c Caller, in *applyRequest) (*recorded[*Plan], error) {
-		plan, err := a.service.Apply(ctx, c, in.RawBody, in.ApplyOptions)
-		if err != nil {
-			return nil, err
-		}
-		return &recorded[*Plan]{Receipt: plan.Receipt, Body: plan}, nil
-	})
-	route(a, http.MethodGet, "/export", func(ctx context.Context, c Caller, in *AsOf) (*fileAnswer, error) {
-		snapshot, err := objectRoutes{service: a.service}.catalog(ctx, c, *in)
-		if err != nil {
-			return nil, err
-		}
-		text, err := manifest.Write(c.tenant.Name, snapshot)
-		return &fileAnswer{ContentType: mimeYAML, Body: text}, err
-	})
 }

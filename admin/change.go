@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/evidence"
-	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/manifest"
-	"github.com/authz/authz/internal/scim"
-	"github.com/authz/authz/internal/upstream"
-	"github.com/authz/authz/metadata"
 )
 
 // Result is a change that was committed with its receipt.
@@ -140,73 +135,4 @@ func prepare(c Caller, current *catalog.Snapshot, p changeRequest) (prepared, er
 		return prepared{Draft: &catalog.Draft{Before: current, Next: current}, held: []heldApproval{{server: p.target.Name, terms: p.approval.terms}}}, nil
 	}
 	return prepared{Draft: draft, held: held}, nil
-}
-
-// save writes a draft and its receipt. A draft that changes nothing makes no revision.
-func save(tx *gorm.DB, c Caller, next prepared, receipt *evidence.Receipt) (*Result, error) {
-	draft := next.Draft
-	receipt.Outcome, receipt.Revision = evidence.Allow, draft.Next.Revision()
-	for _, change := range draft.Changes {
-		receipt.Changes = append(receipt.Changes, describe(change))
-	}
-	if len(draft.Changes) == 1 && draft.Changes[0].Key.Kind == catalog.Servers {
-		receipt.Server = draft.Changes[0].Key.Name
-	}
-	if len(draft.Changes) > 0 {
-		if err := c.tenant.Catalog.Save(tx, draft, c.subject, receipt.ID, receipt.Time); err != nil {
-			return nil, err
-		}
-	}
-	for _, change := range draft.Changes {
-		if err := forgetMovedTools(tx, c.tenant.Name, change); err != nil {
-			return nil, err
-		}
-		if change.Key.Kind == catalog.Upstreams && change.After == nil {
-			if err := upstream.Forget(tx, c.tenant.Name, change.Key.Name); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := scim.Relink(tx, c.tenant.Name, draft, receipt.Time); err != nil {
-		return nil, err
-	}
-	if err := forgetWebhooks(tx, c.tenant.Name, draft); err != nil {
-		return nil, err
-	}
-	if err := announceDecisions(tx, c, draft, receipt); err != nil {
-		return nil, err
-	}
-	if err := followClients(tx, c.tenant.Name, draft); err != nil {
-		return nil, err
-	}
-	if err := followServers(tx, c, next, receipt); err != nil {
-		return nil, err
-	}
-	return &Result{Receipt: receipt.ID, Catalog: draft.Next, Changes: draft.Changes, Proposed: next.proposed()}, evidence.Insert(tx, c.tenant.Name, receipt)
-}
-
-// followClients brings what is kept outside the catalog in line with a draft.
-func followClients(tx *gorm.DB, tenant string, draft *catalog.Draft) error {
-	changed := slices.DeleteFunc(slices.Clone(draft.Changes), func(change catalog.Change) bool {
-		return change.Key.Kind != catalog.Clients && change.Key.Kind != catalog.Workloads
-	})
-	if len(changed) == 0 {
-		return nil
-	}
-	if slices.ContainsFunc(changed, func(change catalog.Change) bool { return change.After == nil }) {
-		if err := grant.DropRemoved(tx, tenant, draft.Before, draft.Next); err != nil {
-			return err
-		}
-	}
-	return metadata.Reconcile(tx, tenant, draft.Next)
-}
-
-func describe(change catalog.Change) evidence.Change {
-	described := evidence.Change{Kind: string(change.Key.Kind), Name: change.Key.Name, Operation: "update"}
-	if change.Before == nil {
-		described.Operation = "create"
-	} else if change.After == nil {
-		described.Operation = "delete"
-	}
-	return described
 }

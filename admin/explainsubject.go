@@ -11,7 +11,6 @@ import (
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/directory"
 	"github.com/authz/authz/internal/policy"
-	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/suspension"
 )
 
@@ -70,17 +69,6 @@ func (p *Profile) ownClient() string {
 		return ""
 	}
 	return strings.TrimPrefix(p.Who, "client:")
-}
-
-func badInput(field, problem, hint string) error {
-	return &catalog.InvalidError{Faults: []catalog.Fault{{Field: field, Problem: problem, Hint: hint}}}
-}
-
-func checkAskedName(field, name string) error {
-	if len(name) > maxAskedName || !store.CanHold(name) {
-		return badInput(field, "is longer than 1,024 bytes, or is not text", "Check what was pasted.")
-	}
-	return nil
 }
 
 // profile reads a subject as a rule's who does. A bare address is a person.

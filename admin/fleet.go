@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
-	"net/http"
 	"strings"
-
-	"github.com/labstack/echo/v4"
 
 	"github.com/authz/authz/internal/catalog"
 )
@@ -60,15 +57,4 @@ func (s *Service) FleetSample(ctx context.Context, c Caller, format string, most
 	}
 	text, err := json.MarshalIndent(file, "", "  ")
 	return append(text, '\n'), err
-}
-
-type fleetRequest struct {
-	Format string `path:"format" doc:"vscode or claude-code"`
-}
-
-func (a *api) addFleetRoutes() {
-	route(a, http.MethodGet, "/fleet/{format}", func(ctx context.Context, c Caller, in *fleetRequest) (*fileAnswer, error) {
-		file, err := a.service.Fleet(ctx, c, in.Format)
-		return &fileAnswer{ContentType: echo.MIMEApplicationJSON, Body: file}, err
-	})
 }

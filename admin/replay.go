@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/authz/authz/internal/catalog"
@@ -87,28 +86,4 @@ func (s *Service) TestOf(ctx context.Context, c Caller, basis *Basis) (*replay.S
 		return nil, refuse(Conflict, "%s", unfit)
 	}
 	return saved, err
-}
-
-type replayRequest struct {
-	ReplayOptions
-	RawBody []byte
-}
-
-func (a *api) addReplayRoutes() {
-	route(a, http.MethodPost, "/replay", func(ctx context.Context, c Caller, in *replayRequest) (*answer[*replay.Report], error) {
-		report, err := a.service.Replay(ctx, c, in.RawBody, in.ReplayOptions)
-		return &answer[*replay.Report]{report}, err
-	})
-	route(a, http.MethodGet, "/receipts/{id}/basis", func(ctx context.Context, c Caller, in *receiptRequest) (*answer[*Basis], error) {
-		basis, err := a.service.BasisOf(ctx, c, in.ID)
-		return &answer[*Basis]{basis}, err
-	})
-	route(a, http.MethodGet, "/receipts/{id}/test", func(ctx context.Context, c Caller, in *receiptRequest) (*answer[*replay.SavedTest], error) {
-		basis, err := a.service.BasisOf(ctx, c, in.ID)
-		if err != nil {
-			return nil, err
-		}
-		saved, err := a.service.TestOf(ctx, c, basis)
-		return &answer[*replay.SavedTest]{saved}, err
-	})
 }

@@ -92,16 +92,6 @@ func (s *Service) SignOut(ctx context.Context, t *tenant.Tenant, session string)
 	return err
 }
 
-// Sweep deletes the links, sessions and inspections that have expired.
-func (s *Service) Sweep(ctx context.Context, now time.Time) error {
-	for _, table := range []string{inspectionRow{}.TableName(), ServerRequest{}.TableName()} {
-		if err := s.db.Sweep(ctx, table, "tenant, id", now); err != nil {
-			return err
-		}
-	}
-	return s.db.Sweep(ctx, ticketRow{}.TableName(), "tenant, digest", now)
-}
-
 // recorded commits something that the operator does together with its receipt.
 func (s *Service) recorded(ctx context.Context, t *tenant.Tenant, action evidence.Action, do func(tx *gorm.DB) error) error {
 	current, err := t.Catalog.Current(ctx)
