@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/suspension"
 	"github.com/authz/authz/internal/tenant"
@@ -80,4 +79,4 @@ func (s *site) restraintOf(v *visit, targets ...suspension.Target) (*restraint, 
 	return &restraint{Target: string(targets[0]), Held: set.Holding(targets...)}, nil
 }
 
-func (v *visit) mayTakeAccess() bool { return v.caller.Role(v.catalog).Covers(catalog.Approver) }
+func (v *visit) mayTakeAccess() bool { return v.isApprover() }

@@ -29,10 +29,8 @@ type exports struct {
 
 func (e *exports) download(v *visit) error {
 	view := newAuditLogView(v)
-	export := auditlog.Export{Format: auditlog.JSONLines, After: auditlog.Oldest, From: readTime(&view.From), Until: readTime(&view.Until)}
-	if !export.Until.IsZero() && !export.From.Before(export.Until) {
-		view.Until.fault("This must be later than From.")
-	}
+	export := auditlog.Export{Format: auditlog.JSONLines, After: auditlog.Oldest}
+	export.From, export.Until = readSpan(&view.From, &view.Until)
 	if len(view.From.Faults)+len(view.Until.Faults) > 0 {
 		return e.site.showAuditLog(v, http.StatusUnprocessableEntity, view)
 	}

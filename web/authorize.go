@@ -92,13 +92,7 @@ func clientHost(id string) string {
 func clientName(id, name string) string { return cmp.Or(name, clientHost(id), id) }
 
 // shorten keeps a name that a client chose from pushing its hosts off the screen.
-func shorten(name string) string {
-	const most = 48
-	if letters := []rune(name); len(letters) > most {
-		return string(letters[:most]) + "…"
-	}
-	return name
-}
+func shorten(name string) string { return clip(name, 48) }
 
 const brokenRequest = "This app's request cannot be used"
 

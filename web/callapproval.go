@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -71,9 +70,7 @@ func (s *site) showInbox(v *visit) error {
 			view.Rows = append(view.Rows, row)
 		}
 	}
-	view.Rows, view.Pager = pageOf(v, view.Rows, func(page string) string {
-		return withQuery(v.links.Inbox(), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	view.Rows, view.Pager = pageOf(v, view.Rows, pagesOf(v.links.Inbox(), view.Search))
 	return inboxPage.render(v, http.StatusOK, view)
 }
 

@@ -53,7 +53,7 @@ type clientRow struct {
 
 func (s *site) listClients(v *visit) (err error) {
 	view := clientsView{
-		MayDecide: v.caller.Role(v.catalog).Covers(catalog.Approver), AsksPeople: v.catalog.Settings().UnknownClients == catalog.Consent, Search: v.query("q"),
+		MayDecide: v.isApprover(), AsksPeople: v.catalog.Settings().UnknownClients == catalog.Consent, Search: v.query("q"),
 		Known: slices.DeleteFunc(slices.Clone(knownClients), func(k knownClient) bool { return v.catalog.Client(k.ID) != nil || v.catalog.Listing(k.ID) != nil }),
 	}
 	if view.Done, err = s.confirmation(v); err != nil {

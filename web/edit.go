@@ -2,7 +2,6 @@ package web
 
 import (
 	"errors"
-	"net/http"
 	"net/url"
 
 	"github.com/authz/authz/admin"
@@ -11,25 +10,6 @@ import (
 )
 
 var editPage = newPage[*editForm]("edit.html", noSection)
-
-// key is the object that a request names.
-func (v *visit) key(kind catalog.Kind) catalog.Key {
-	if kind == catalog.Clients {
-		return catalog.Key{Kind: kind, Name: v.QueryParam("id")}
-	}
-	return catalog.Key{Kind: kind, Name: v.Param("name")}
-}
-
-// requireRoleFor spares a visitor a form that they could not send. It is admin that refuses the change.
-func (v *visit) requireRoleFor(kind catalog.Kind) error {
-	if v.caller.MayChange(v.catalog, kind) {
-		return nil
-	}
-	return &pageError{
-		Status: http.StatusForbidden, Title: "You do not have access",
-		Message: "You are an " + string(v.caller.Role(v.catalog)) + ", and that role cannot change this. An owner can give you another.",
-	}
-}
 
 func (f *editForm) render(v *visit) error {
 	if err := v.requireRoleFor(f.kind); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/manifest"
 	"github.com/authz/authz/internal/signin"
 )
 
@@ -177,7 +178,7 @@ func (f *editForm) valueOf(in *input, current *catalog.Snapshot) json.RawMessage
 func (f *editForm) report(key catalog.Key, faults []catalog.Fault) {
 	f.Refused = true
 	for _, fault := range faults {
-		i := slices.IndexFunc(f.inputs(), func(in *input) bool { return in.Control != keptControl && isWithin(fault.Field, in.Key) })
+		i := slices.IndexFunc(f.inputs(), func(in *input) bool { return in.Control != keptControl && manifest.Within(fault.Field, in.Key) })
 		if i < 0 || fault.Object != nil && fault.Object.Key() != key {
 			fault.Line = 0
 			f.Faults = append(f.Faults, fault.String())
@@ -185,9 +186,4 @@ func (f *editForm) report(key catalog.Key, faults []catalog.Fault) {
 			in.report("This", fault)
 		}
 	}
-}
-
-func isWithin(field, key string) bool {
-	rest, ok := strings.CutPrefix(field, key)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }

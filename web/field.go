@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -90,4 +91,33 @@ func faultKey(fault catalog.Fault) string {
 	key, _, _ := strings.Cut(fault.Field, "[")
 	key, _, _ = strings.Cut(key, ".")
 	return key
+}
+
+// choose adds a value that is none of the options, so that the form shows the filter in force.
+func choose(options []option, value string) []option {
+	options = slices.Clone(options)
+	if i := slices.IndexFunc(options, func(o option) bool { return o.Value == value }); i >= 0 {
+		options[i].Chosen = true
+	} else if value != "" {
+		options = append(options, option{Value: value, Label: value, Chosen: true})
+	}
+	return options
+}
+
+func (v *visit) queryField(name string) field { return field{Name: name, Value: v.query(name)} }
+
+// showFaultsBeside puts the faults of a question beside their fields, and reports whether there were any.
+func showFaultsBeside(err error, fields ...*field) bool {
+	invalid, ok := errors.AsType[*catalog.InvalidError](err)
+	if !ok {
+		return false
+	}
+	for _, fault := range invalid.Faults {
+		for _, f := range fields {
+			if f.Name == fault.Field {
+				f.report("This", fault)
+			}
+		}
+	}
+	return true
 }

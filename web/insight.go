@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"net/url"
 	"strings"
 
@@ -71,22 +70,4 @@ func (l links) receiptsWhere(filter evidence.Filter) string {
 		"subject": {filter.Subject}, "server": {filter.Server}, "client": {filter.Client}, "trace": {filter.TraceID},
 		"grant": {filter.GrantID}, "from": {writeTime(filter.From)}, "until": {writeTime(filter.Until)}, "before": {filter.Before},
 	})
-}
-
-func (v *visit) queryField(name string) field { return field{Name: name, Value: v.query(name)} }
-
-// showFaultsBeside puts the faults of a question beside their fields, and reports whether there were any.
-func showFaultsBeside(err error, fields ...*field) bool {
-	invalid, ok := errors.AsType[*catalog.InvalidError](err)
-	if !ok {
-		return false
-	}
-	for _, fault := range invalid.Faults {
-		for _, f := range fields {
-			if f.Name == fault.Field {
-				f.report("This", fault)
-			}
-		}
-	}
-	return true
 }

@@ -31,7 +31,7 @@ func newIssuerForm(v *visit, editing string, values url.Values) *issuerForm {
 		Platforms: platformViews(),
 	}
 	if editing != "" {
-		form.Action, form.Back = v.links.EditIssuer(editing), v.links.Issuer(editing)
+		form.Action, form.Back = v.links.Edit(catalog.Key{Kind: catalog.WorkloadIssuers, Name: editing}), v.links.Issuer(editing)
 	}
 	form.Reuse = choose(reuseOptions, form.SingleUse.Value)
 	return form

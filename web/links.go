@@ -86,18 +86,14 @@ func (l links) Clients() string        { return l.base + clientsPath }
 func (l links) ReviewClient() string   { return l.base + reviewClientPath }
 func (l links) AddKnownClient() string { return l.base + addKnownClientPath }
 
-func (l links) Workloads() string                 { return l.base + workloadsPath }
-func (l links) AddWorkload() string               { return l.base + addWorkloadPath }
-func (l links) Workload(name string) string       { return l.Workloads() + "/" + url.PathEscape(name) }
-func (l links) EditWorkload(name string) string   { return l.Workload(name) + editPath }
-func (l links) RemoveWorkload(name string) string { return l.Workload(name) + removePath }
-func (l links) TestToken() string                 { return l.base + testTokenPath }
+func (l links) Workloads() string           { return l.base + workloadsPath }
+func (l links) AddWorkload() string         { return l.base + addWorkloadPath }
+func (l links) Workload(name string) string { return l.Workloads() + "/" + url.PathEscape(name) }
+func (l links) TestToken() string           { return l.base + testTokenPath }
 
-func (l links) Issuers() string                 { return l.base + issuersPath }
-func (l links) AddIssuer() string               { return l.base + addIssuerPath }
-func (l links) Issuer(name string) string       { return l.Issuers() + "/" + url.PathEscape(name) }
-func (l links) EditIssuer(name string) string   { return l.Issuer(name) + editPath }
-func (l links) RemoveIssuer(name string) string { return l.Issuer(name) + removePath }
+func (l links) Issuers() string           { return l.base + issuersPath }
+func (l links) AddIssuer() string         { return l.base + addIssuerPath }
+func (l links) Issuer(name string) string { return l.Issuers() + "/" + url.PathEscape(name) }
 
 func (l links) Upstreams() string           { return l.base + upstreamsPath }
 func (l links) Upstream(name string) string { return l.Upstreams() + "/" + url.PathEscape(name) }

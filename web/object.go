@@ -103,7 +103,7 @@ func (s *site) renderObject(v *visit, kind catalog.Kind, checks []signin.Check) 
 	case *catalog.Webhook:
 		view.MayTest = view.MayChange
 	case *catalog.Provider:
-		view.MayTest = v.caller.Role(v.catalog).Covers(catalog.Approver) && (object.SSO != nil || object.JWKS == nil)
+		view.MayTest = v.isApprover() && (object.SSO != nil || object.JWKS == nil)
 		if object.SSO != nil {
 			view.RedirectURL, view.SignIn = signin.CallbackURL(v.tenant, object.Name), v.links.signInWith(object.Name, destination{next: setupPath, afresh: true})
 		}

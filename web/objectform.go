@@ -12,20 +12,6 @@ import (
 	"github.com/authz/authz/internal/catalog"
 )
 
-var errOwnersOnly = &pageError{
-	Status: http.StatusForbidden, Title: "You do not have access", Message: "It takes an owner to change workloads and their issuers.",
-}
-
-func (v *visit) isOwner() bool { return v.caller.Role(v.catalog).Covers(catalog.Owner) }
-
-// renderForOwner shows a page whose form only an owner could send.
-func (p page[View]) renderForOwner(v *visit, status int, view View) error {
-	if !v.isOwner() {
-		return errOwnersOnly
-	}
-	return p.render(v, status, view)
-}
-
 // objectForm is what the forms that add or edit an object share.
 type objectForm struct {
 	// Editing is the object's name, or empty for a new one. Version is the one that the form was opened on.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -35,4 +36,9 @@ func pageAt[T any](page string, all []T, link func(page string) string) ([]T, pa
 // mentions reports whether any of the texts holds a search, ignoring case.
 func mentions(search string, texts ...string) bool {
 	return strings.Contains(strings.ToLower(strings.Join(texts, "\n")), strings.ToLower(search))
+}
+
+// pagesOf links to the pages of a list that is searched.
+func pagesOf(path, search string) func(page string) string {
+	return func(page string) string { return withQuery(path, url.Values{"q": {search}, "page": {page}}) }
 }

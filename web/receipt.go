@@ -68,14 +68,7 @@ func (s *site) showReceipt(v *visit) error {
 }
 
 func newChangeView(change evidence.Change) changeView {
-	view := changeView{Verb: "changed", Noun: catalog.Kind(change.Kind).Noun(), Name: change.Name}
-	switch change.Operation {
-	case "create":
-		view.Verb = "added"
-	case "delete":
-		view.Verb = "removed"
-	}
-	return view
+	return changeView{Verb: pastTense[change.Operation], Noun: catalog.Kind(change.Kind).Noun(), Name: change.Name}
 }
 
 func whoFacts(v *visit, r *evidence.Receipt) []fact {

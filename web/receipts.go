@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,10 +9,7 @@ import (
 	"github.com/authz/authz/internal/wire"
 )
 
-const (
-	receiptsPerPage = 50
-	controlTime     = "2006-01-02T15:04:05"
-)
+const receiptsPerPage = 50
 
 var receiptsPage = newPage[receiptsView]("receipts.html", receiptsSection)
 
@@ -156,47 +152,13 @@ func newReceiptsView(v *visit) receiptsView {
 	f := evidence.Filter{
 		Outcome: evidence.Outcome(v.query("outcome")), Action: evidence.Action(v.query("action")), Reason: wire.Reason(v.query("reason")),
 		Subject: v.query("subject"), Server: v.query("server"), Client: v.query("client"), TraceID: strings.ToLower(v.query("trace")),
-		GrantID: strings.ToLower(v.query("grant")), From: readTime(&view.From), Until: readTime(&view.Until),
+		GrantID: strings.ToLower(v.query("grant")),
 	}
-	if !f.Until.IsZero() && !f.From.Before(f.Until) {
-		view.Until.fault("This must be later than From.")
-	}
+	f.From, f.Until = readSpan(&view.From, &view.Until)
 	view.Filter, view.Filtered = f, f != evidence.Filter{}
 	view.Refined = string(f.Action)+string(f.Reason)+f.TraceID+f.GrantID+view.From.Value+view.Until.Value != ""
 	view.Outcomes, view.Actions, view.Reasons = choose(outcomeOptions, string(f.Outcome)), choose(actionOptions, string(f.Action)), choose(reasonOptions, string(f.Reason))
 	return view
-}
-
-// readTime is zero if the field is empty, or if it gets a fault. It leaves the value as a browser's control takes it.
-func readTime(f *field) time.Time {
-	for _, layout := range []string{controlTime, "2006-01-02T15:04", time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, f.Value); err == nil {
-			f.Value = writeTime(t)
-			return t
-		}
-	}
-	if f.Value != "" {
-		f.fault("This is not a time. Write it as 2027-01-31 or 2027-01-31T09:30, in UTC.")
-	}
-	return time.Time{}
-}
-
-func writeTime(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(controlTime)
-}
-
-// choose adds a value that is none of the options, so that the form shows the filter in force.
-func choose(options []option, value string) []option {
-	options = slices.Clone(options)
-	if i := slices.IndexFunc(options, func(o option) bool { return o.Value == value }); i >= 0 {
-		options[i].Chosen = true
-	} else if value != "" {
-		options = append(options, option{Value: value, Label: value, Chosen: true})
-	}
-	return options
 }
 
 func newReceiptRows(l links, receipts []evidence.Receipt) []receiptRow {

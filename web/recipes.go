@@ -1,7 +1,6 @@
 package web
 
 import (
-	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
@@ -64,7 +63,4 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-func jsonString(text string) string {
-	encoded, _ := json.Marshal(text) // A string always can be.
-	return string(encoded)
-}
+func jsonString(text string) string { return string(encode(text)) }

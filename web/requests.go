@@ -84,9 +84,7 @@ func (s *site) listRequests(v *visit) (err error) {
 		return err
 	}
 	found = slices.DeleteFunc(found, func(r admin.ServerRequest) bool { return !mentions(view.Search, r.URL, r.Email, r.Reason) })
-	found, view.Pager = pageOf(v, found, func(page string) string {
-		return withQuery(v.links.Requests(), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	found, view.Pager = pageOf(v, found, pagesOf(v.links.Requests(), view.Search))
 	for _, request := range found {
 		row := requestRow{ServerRequest: request, Review: withQuery(v.links.FindServer(), url.Values{"url": {request.URL}})}
 		if server := v.catalog.ServerAt(request.URL); server != nil {

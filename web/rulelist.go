@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 )
 
 var rulesPage = newPage[rulesView]("rules.html", rulesSection)
@@ -21,9 +20,7 @@ func (s *site) listRules(v *visit) (err error) {
 		return err
 	}
 	found := v.catalog.RulesMentioning(view.Search)
-	found, view.Pager = pageOf(v, found, func(page string) string {
-		return withQuery(v.links.Rules(), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	found, view.Pager = pageOf(v, found, pagesOf(v.links.Rules(), view.Search))
 	for _, rule := range found {
 		row := newRuleView(v.catalog, rule)
 		row.Link = v.links.Rule(rule.Name)

@@ -92,9 +92,4 @@ func newTrialView(trial workload.Trial) trialView {
 	return view
 }
 
-func clipClaim(text string) string {
-	if letters := []rune(text); len(letters) > maxClaimLength {
-		return string(letters[:maxClaimLength]) + "…"
-	}
-	return text
-}
+func clipClaim(text string) string { return clip(text, maxClaimLength) }

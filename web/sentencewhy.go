@@ -123,9 +123,8 @@ func remedies(l links, e *admin.Explanation) (found []remedy) {
 	for _, obstacle := range e.Obstacles {
 		found = append(found, remedy{say(obstacle.Remedy), placeToMend(l, obstacle, e)})
 	}
-	ruleLink := func(name string) string { return l.object(catalog.Key{Kind: catalog.Rules, Name: name}) }
 	for _, step := range denials(e) {
-		found = append(found, remedy{say("Change or remove rule {}. A deny rule wins over every allow rule.", step.Rule), ruleLink(step.Rule)})
+		found = append(found, remedy{say("Change or remove rule {}. A deny rule wins over every allow rule.", step.Rule), l.Rule(step.Rule)})
 	}
 	var missing []string
 	for _, fate := range e.Fates {
@@ -140,7 +139,7 @@ func remedies(l links, e *admin.Explanation) (found []remedy) {
 	for _, step := range e.Steps {
 		helps := step.Effect == catalog.Allow && slices.ContainsFunc(step.Scopes, func(scope string) bool { return slices.Contains(missing, scope) })
 		if advice := adviseOn(step, e); helps && advice != nil && len(found) < most {
-			found = append(found, remedy{advice, ruleLink(step.Rule)})
+			found = append(found, remedy{advice, l.Rule(step.Rule)})
 		}
 	}
 	return append(found, remedy{say("Add a rule that gives them {}.", listScopes(missing)), l.Rules()})

@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	entriesPerCell = 3
-
 	pendingStatus  = "pending"
 	approvedStatus = "approved"
 )
@@ -42,19 +40,6 @@ type serverRow struct {
 	// condition or a list of clients may leave some of them out.
 	Allowed few[party]
 	Limited bool
-}
-
-// few is the start of a list that may be long.
-type few[T any] struct {
-	Shown []T
-	More  int
-}
-
-func fewOf[T any](all []T) few[T] { return firstOf(all, entriesPerCell) }
-
-func firstOf[T any](all []T, most int) few[T] {
-	shown := min(len(all), most)
-	return few[T]{Shown: all[:shown], More: len(all) - shown}
 }
 
 func (s *site) listServers(v *visit) error {

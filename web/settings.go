@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/authz/authz/internal/catalog"
@@ -96,8 +95,6 @@ func (s *site) listProviders(v *visit) error {
 	found := slices.DeleteFunc(catalog.All[*catalog.Provider](v.catalog), func(p *catalog.Provider) bool {
 		return !mentions(view.Search, append([]string{p.Name, p.Issuer}, p.EmailDomains...)...)
 	})
-	view.Providers, view.Pager = pageOf(v, found, func(page string) string {
-		return withQuery(v.links.list(catalog.Providers), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	view.Providers, view.Pager = pageOf(v, found, pagesOf(v.links.list(catalog.Providers), view.Search))
 	return s.renderSettings(v, providersPage, view)
 }

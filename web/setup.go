@@ -102,7 +102,7 @@ func (s *site) showHome(v *visit) error {
 func (s *site) showSetup(v *visit) error {
 	view := setupView{
 		checklist: checklistOf(v), RedirectURL: signin.CallbackURL(v.tenant, firstProviderName),
-		MayTest: v.caller.Role(v.catalog).Covers(catalog.Approver), Me: v.tenant.Issuer(tenant.AuthorizationServer) + mePath,
+		MayTest: v.isApprover(), Me: v.tenant.Issuer(tenant.AuthorizationServer) + mePath,
 	}
 	if providers := v.catalog.SignInProviders(); len(providers) > 0 {
 		view.Provider, view.SignIn = providers[0], v.links.signInWith(providers[0].Name, destination{next: setupPath, afresh: true})

@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/authz/authz/admin"
@@ -36,9 +35,7 @@ func (s *site) listSuspensions(v *visit) error {
 	found := slices.DeleteFunc(set.All(), func(one *suspension.Suspension) bool {
 		return !mentions(view.Search, one.Target, one.Reason, one.Author)
 	})
-	view.Rows, view.Pager = pageOf(v, found, func(page string) string {
-		return withQuery(v.links.Suspensions(), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	view.Rows, view.Pager = pageOf(v, found, pagesOf(v.links.Suspensions(), view.Search))
 	return suspensionsPage.render(v, http.StatusOK, view)
 }
 

@@ -75,9 +75,7 @@ func (s *site) listUpstreams(v *visit) (err error) {
 	found := slices.DeleteFunc(catalog.All[*catalog.Upstream](v.catalog), func(u *catalog.Upstream) bool {
 		return !mentions(view.Search, u.Name, u.URL, string(u.Kind), upstreamKinds[u.Kind].Label)
 	})
-	found, view.Pager = pageOf(v, found, func(page string) string {
-		return withQuery(v.links.Upstreams(), url.Values{"q": {view.Search}, "page": {page}})
-	})
+	found, view.Pager = pageOf(v, found, pagesOf(v.links.Upstreams(), view.Search))
 	for _, u := range found {
 		row := newUpstreamRow(v.catalog, u)
 		row.Failure = failures[u.Name]
@@ -136,7 +134,7 @@ func (s *site) renderUpstream(v *visit, trial *upstream.Trial) error {
 	}
 	view := upstreamDetails{
 		upstreamRow: newUpstreamRow(v.catalog, u), Upstream: u, Status: status, Trial: trial, Connections: page.Items,
-		MayChange: v.isOwner(), MayTest: u.HasProvider() && v.caller.Role(v.catalog).Covers(catalog.Approver),
+		MayChange: v.isOwner(), MayTest: u.HasProvider() && v.isApprover(),
 	}
 	for _, access := range u.Access {
 		view.Access = append(view.Access, accessView{Server: access.Server, Scopes: backedScopes(&access)})

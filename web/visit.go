@@ -128,3 +128,22 @@ func (v *visit) redirect(path string) error { return v.Redirect(http.StatusSeeOt
 func (v *visit) query(name string) string {
 	return strings.TrimSpace(strings.ToValidUTF8(v.QueryParam(name), string(utf8.RuneError)))
 }
+
+// named is the object of a kind that the path names.
+func named[T catalog.Object](v *visit, kind catalog.Kind) (T, error) {
+	object, ok := v.catalog.Get(v.key(kind)).(T)
+	if !ok {
+		return object, &pageError{
+			Status: http.StatusNotFound, Title: errNoPage.Title, Message: "There is no " + kind.Noun() + " with that name. It may have been removed.",
+		}
+	}
+	return object, nil
+}
+
+// key is the object that a request names.
+func (v *visit) key(kind catalog.Kind) catalog.Key {
+	if kind == catalog.Clients {
+		return catalog.Key{Kind: kind, Name: v.QueryParam("id")}
+	}
+	return catalog.Key{Kind: kind, Name: v.Param("name")}
+}

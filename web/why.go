@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/authz/authz/admin"
-	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/evidence"
 	"github.com/authz/authz/internal/policy"
 )
@@ -79,7 +78,7 @@ func newAnswerView(v *visit, e *admin.Explanation) *answerView {
 	for _, step := range steps {
 		view.Rules = append(view.Rules, stepView{
 			ruleView: newRuleView(e.Catalog, ruleNamed(e.Catalog, e.Server, step.Rule)),
-			Link:     v.links.object(catalog.Key{Kind: catalog.Rules, Name: step.Rule}), Applied: step.Applied, Why: tellStep(step, e),
+			Link:     v.links.Rule(step.Rule), Applied: step.Applied, Why: tellStep(step, e),
 		})
 	}
 	return view

@@ -37,7 +37,7 @@ func (s *site) showWorkload(v *visit) error {
 	issuer, _ := v.catalog.Get(catalog.Key{Kind: catalog.WorkloadIssuers, Name: w.Issuer}).(*catalog.WorkloadIssuer) // The catalog checks references.
 	own := evidence.Filter{Client: w.Subject()}
 	view := workloadView{
-		MayChange: v.isOwner(), Workload: w, Issuer: newIssuerRow(v, issuer), Conditions: conditionsOf(w.Match), ActsFor: peopleOf(v.catalog, w),
+		MayChange: v.isOwner(), Workload: w, Issuer: newIssuerRow(v, issuer), Conditions: conditionsOf(w.Match), ActsFor: partiesOf(v.catalog, w.ActsFor),
 		Rules: rulesNaming(v.catalog, w.Subject()), Audience: v.tenant.Issuer(tenant.AuthorizationServer), OnGitHub: issuer.Kind == catalog.GitHub,
 		AllReceipts: v.links.receiptsWhere(own),
 	}
@@ -64,7 +64,7 @@ func rulesNaming(current *catalog.Snapshot, subject string) []ruleView {
 	var views []ruleView
 	for _, rule := range catalog.All[*catalog.Rule](current) {
 		if slices.Contains(rule.Who, subject) || slices.Contains(rule.Clients, subject) {
-			views = append(views, newRuleView(current, ruleNamed(current, rule.Servers[0], rule.Name)))
+			views = append(views, ruleViewOf(current, rule))
 		}
 	}
 	return views

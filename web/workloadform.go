@@ -29,7 +29,7 @@ func newWorkloadForm(v *visit, editing string, values url.Values) *workloadForm 
 		Issuers: catalog.All[*catalog.WorkloadIssuer](v.catalog), Platforms: platformViews(),
 	}
 	if editing != "" {
-		form.Action, form.Back = v.links.EditWorkload(editing), v.links.Workload(editing)
+		form.Action, form.Back = v.links.Edit(catalog.Key{Kind: catalog.Workloads, Name: editing}), v.links.Workload(editing)
 	}
 	var servers []string
 	for _, server := range v.catalog.List(catalog.Servers) {

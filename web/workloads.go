@@ -56,7 +56,7 @@ func (s *site) renderWorkloads(v *visit, list string) (err error) {
 	}
 	view.Tabs = []statusTab{tab("Workloads", v.links.Workloads(), len(workloads)), tab("Issuers", v.links.Issuers(), len(issuers))}
 
-	link := func(page string) string { return withQuery(list, url.Values{"q": {view.Search}, "page": {page}}) }
+	link := pagesOf(list, view.Search)
 	if view.OfIssuers {
 		issuers, view.Pager = pageOf(v, issuers, link)
 		for _, issuer := range issuers {
@@ -74,29 +74,10 @@ func (s *site) renderWorkloads(v *visit, list string) (err error) {
 func newWorkloadRow(v *visit, w *catalog.Workload) workloadRow {
 	return workloadRow{
 		Name: w.Name, Link: v.links.Workload(w.Name), Issuer: w.Issuer,
-		Conditions: fewOf(conditionsOf(w.Match)), HasWhen: w.When != "", ActsFor: fewOf(peopleOf(v.catalog, w)),
+		Conditions: fewOf(conditionsOf(w.Match)), HasWhen: w.When != "", ActsFor: fewOf(partiesOf(v.catalog, w.ActsFor)),
 	}
 }
 
 func newIssuerRow(v *visit, issuer *catalog.WorkloadIssuer) issuerRow {
 	return issuerRow{WorkloadIssuer: issuer, Platform: platformLabels[issuer.Kind], Workloads: len(v.catalog.WorkloadsOf(issuer.Name))}
-}
-
-func peopleOf(current *catalog.Snapshot, w *catalog.Workload) []party {
-	var people []party
-	for i, principal := range current.Workload(w.Subject()).People {
-		people = append(people, newParty(current, principal, w.ActsFor[i]))
-	}
-	return people
-}
-
-// named is the object of a kind that the path names.
-func named[T catalog.Object](v *visit, kind catalog.Kind) (T, error) {
-	object, ok := v.catalog.Get(v.key(kind)).(T)
-	if !ok {
-		return object, &pageError{
-			Status: http.StatusNotFound, Title: errNoPage.Title, Message: "There is no " + kind.Noun() + " with that name. It may have been removed.",
-		}
-	}
-	return object, nil
 }

@@ -49,7 +49,7 @@ func (d *Document) Line(field string) int {
 // Fault adds one at such a field, unless that could not be read.
 func (d *Document) Fault(field, problem, hint string) {
 	for _, earlier := range d.faults {
-		if earlier.Field == "" || within(field, earlier.Field) {
+		if earlier.Field == "" || Within(field, earlier.Field) {
 			return
 		}
 	}

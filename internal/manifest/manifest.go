@@ -99,12 +99,8 @@ func ReadObject(key catalog.Key, data []byte) *Document {
 
 // ReadInto reads a small request into a struct, as strictly as a manifest.
 func ReadInto[T any](data []byte) (*T, error) {
-	request := new(T)
-	d, root := begin("", data)
-	if root != nil && root.shape != absent {
-		d.decode(root, reflect.ValueOf(request).Elem(), "", root.line)
-	}
-	return request, Refusal(nil, d.Document)
+	request, document := ReadFile[T]("", data, nil)
+	return request, Refusal(nil, document)
 }
 
 func begin(file string, data []byte) (*decoder, *value) {
@@ -205,7 +201,7 @@ func Refusal(found []catalog.Fault, documents ...*Document) error {
 	for _, fault := range found {
 		// A field that could not be read fails its check too, which says nothing new.
 		if slices.ContainsFunc(unreadable, func(read catalog.Fault) bool {
-			return read.Object == fault.Object && within(fault.Field, read.Field)
+			return read.Object == fault.Object && Within(fault.Field, read.Field)
 		}) {
 			continue
 		}
@@ -228,7 +224,8 @@ func Refusal(found []catalog.Fault, documents ...*Document) error {
 	return &catalog.InvalidError{Faults: faults[:min(len(faults), catalog.MaxFaults)]}
 }
 
-func within(field, parent string) bool {
+// Within reports whether a fault's field is another, or lies below it.
+func Within(field, parent string) bool {
 	rest, ok := strings.CutPrefix(field, parent)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
