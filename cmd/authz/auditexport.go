@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -67,27 +66,6 @@ func (c *auditExportCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("the export is complete, but the database has been tampered with. Receipts that are not as they were sealed: %d, from receipt %d", done.Altered, done.FirstAltered)
 	case isTerminal(os.Stderr):
 		fmt.Fprintf(os.Stderr, "Exported %s.\n", done.Span)
-	}
-	return nil
-}
-
-// writeWhole leaves an earlier file as it was if write fails. With no path it writes to standard output.
-func writeWhole(path string, write func(io.Writer) error) error {
-	if path == "" || path == "-" {
-		return write(os.Stdout)
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a file", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".authz-export-*")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil
 }

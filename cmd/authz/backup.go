@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"time"
 
-	"github.com/authz/authz/internal/app"
 	"github.com/authz/authz/internal/backup"
 )
 
@@ -20,10 +16,6 @@ type backupCommand struct {
 }
 
 func (*backupCommand) Help() string { return masterKeyHelp }
-
-func (f storageFlags) copier(meter *meter) app.Copier {
-	return app.Copier{Storage: f.storage(), Now: time.Now, Progress: meter.show}
-}
 
 func (c *backupCommand) Run(ctx context.Context) error {
 	if c.File == "" || c.File == "-" && isTerminal(os.Stdout) {
@@ -43,24 +35,4 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		_, err = fmt.Printf("Backed up %d rows to %s. It is of no use without the master key, which is not in it.\n", written.Rows, c.File)
 	}
 	return err
-}
-
-// writeNew is writeWhole for a file that must not exist. It first takes the name with an empty file.
-func writeNew(path string, write func(io.Writer) error) error {
-	if path == "-" {
-		return write(os.Stdout)
-	}
-	claim, err := os.OpenFile(filepath.Clean(path), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already; give a new name", path)
-	} else if err != nil {
-		return err
-	}
-	if err = claim.Close(); err == nil {
-		err = writeWhole(path, write)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }

@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/catalog"
@@ -47,20 +44,4 @@ func describeDifference(d catalog.Difference) string {
 	default:
 		return "~ " + d.Field + ": " + d.Before + " -> " + d.After
 	}
-}
-
-// printableLines spells out what cannot be seen, so that it neither hides in a plan nor steers a terminal.
-func printableLines(lines []string) string {
-	var text strings.Builder
-	for _, line := range lines {
-		for _, r := range line {
-			if unicode.IsPrint(r) {
-				text.WriteRune(r)
-			} else {
-				text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-			}
-		}
-		text.WriteByte('\n')
-	}
-	return text.String()
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"os"
 
 	"github.com/authz/authz/admin"
@@ -72,14 +71,11 @@ func (c *serveCommand) config() (app.Config, error) {
 	if config.Connections = c.DatabaseConnections; config.Connections < store.MinConnections {
 		return config, fmt.Errorf("--database-connections must be at least %d", store.MinConnections)
 	}
-	if c.EgressProxy != "" {
-		// The parser's message would repeat a password.
-		proxy, err := url.Parse(c.EgressProxy)
-		if err != nil || proxy.Hostname() == "" || proxy.Scheme != "http" && proxy.Scheme != "https" {
-			return config, errors.New("--egress-proxy must be a URL such as http://proxy.example.com:3128")
-		}
-		config.Outbound.Proxy = proxy
+	proxy, err := parseEgressProxy(c.EgressProxy)
+	if err != nil {
+		return config, err
 	}
+	config.Outbound.Proxy = proxy
 	for _, path := range c.Manifest {
 		data, err := readManifestFile(path)
 		if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	"github.com/authz/authz/internal/app"
 	"github.com/authz/authz/internal/store"
@@ -31,4 +32,8 @@ type operatorFlags struct {
 
 func (f operatorFlags) operator() app.Operator {
 	return app.Operator{Storage: f.Storage.storage(), Issuer: f.Issuer}
+}
+
+func (f storageFlags) copier(meter *meter) app.Copier {
+	return app.Copier{Storage: f.storage(), Now: time.Now, Progress: meter.show}
 }

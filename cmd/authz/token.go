@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/authz/authz/internal/tenant"
@@ -48,5 +46,3 @@ func (c *tokenCommand) Run(ctx context.Context) error {
 	_, err = fmt.Println(token.AccessToken)
 	return err
 }
-
-func printJSONLine(value json.RawMessage) error { return json.NewEncoder(os.Stdout).Encode(value) }

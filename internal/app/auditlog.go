@@ -3,28 +3,18 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/authz/authz/internal/auditlog"
 	"github.com/authz/authz/internal/tenant"
 )
 
-const sealInterval = time.Second
-
 // Seal adds the receipts that wait to their tenants' audit logs.
 func (a *App) Seal(ctx context.Context) error {
 	names, err := auditlog.Unsealed(ctx, a.db)
-	for _, name := range names {
-		t, failure := a.tenants.Get(ctx, name)
-		if failure == nil {
-			failure = auditlog.Of(a.db, t, a.now).Seal(ctx)
-		}
-		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("tenant %s: %w", name, failure))
-		}
-	}
-	return err
+	return errors.Join(err, a.inTenants(ctx, names, func(ctx context.Context, t *tenant.Tenant) error {
+		return auditlog.Of(a.db, t, a.now).Seal(ctx)
+	}))
 }
 
 // Prune deletes the receipts that are past their tenant's retention.

@@ -19,8 +19,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// MaxStanding is the longest that a workload may act for a person.
-	MaxStanding          = 90 * day
+	// maxStanding is the longest that a workload may act for a person.
+	maxStanding          = 90 * day
 	maxStandingPerPerson = 100
 )
 
@@ -72,7 +72,7 @@ func workloadNamed(current *catalog.Snapshot, name string) *catalog.CompiledWork
 // StandingDays are the first and the last day, in UTC, to whose EndOf a delegation that is given now can last.
 func (s *Service) StandingDays() (first, last time.Time) {
 	today := s.now().UTC().Truncate(day)
-	return today, today.Add(MaxStanding - day)
+	return today, today.Add(maxStanding - day)
 }
 
 // EndOf is the last second of the day that begins at midnight.
@@ -105,7 +105,7 @@ func (s *Service) Delegate(ctx context.Context, t *tenant.Tenant, session *signi
 			return grant.Refuse(wire.InvalidRequest, "There is no such workload, or no such server.")
 		case len(wish.Scopes) == 0:
 			return grant.Refuse(wire.InvalidScope, "Choose at least one scope.")
-		case !wish.Until.After(a.Now) || wish.Until.After(a.Now.Add(MaxStanding)):
+		case !wish.Until.After(a.Now) || wish.Until.After(a.Now.Add(maxStanding)):
 			return grant.Refuse(wire.InvalidRequest, "A delegation must end within the next 90 days.")
 		case len(given) >= maxStandingPerPerson:
 			return grant.Refuse(wire.InvalidRequest, "You have 100 delegations, which is the most. End one first.")

@@ -1,0 +1,85 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/authz/authz/internal/tenant"
+)
+
+// chore is work that every replica does at an interval. Its name is a label of its metrics.
+type chore struct {
+	name     string
+	interval time.Duration
+	do       func(context.Context) error
+	warning  string
+}
+
+func (a *App) chores() []chore {
+	return []chore{
+		{"sweep", time.Minute, a.Sweep, "expired rows could not be deleted"},
+		{"inspect", 2 * time.Minute, a.InspectDue, "servers could not be inspected"},
+		{"seal", time.Second, a.Seal, "receipts could not be sealed"},
+		{"prune", time.Minute, a.Prune, "old receipts could not be pruned"},
+		{"rotate_keys", time.Minute, a.ScheduleKeys, "signing keys could not be rotated"},
+	}
+}
+
+// repeat does a chore until ctx ends.
+func (a *App) repeat(ctx context.Context, c chore) {
+	do, ticks := a.monitor.Chore(c.name, c.do), time.Tick(c.interval)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if err := do(ctx); err != nil && ctx.Err() == nil {
+			a.log.WarnContext(ctx, c.warning, "error", err)
+		}
+	}
+}
+
+// sweeper keeps rows that expire.
+type sweeper interface {
+	Sweep(ctx context.Context, now time.Time) error
+}
+
+// Sweep deletes the rows that have expired.
+func (a *App) Sweep(ctx context.Context) (err error) {
+	for _, s := range a.sweepers {
+		err = errors.Join(err, s.Sweep(ctx, a.now()))
+	}
+	return err
+}
+
+// InspectDue reads the tools of the servers whose turn it is.
+func (a *App) InspectDue(ctx context.Context) error { return a.eachTenant(ctx, a.admin.InspectDue) }
+
+// ScheduleKeys publishes and removes the signing keys whose time has come.
+func (a *App) ScheduleKeys(ctx context.Context) error { return a.eachTenant(ctx, a.admin.ScheduleKeys) }
+
+func (a *App) eachTenant(ctx context.Context, do func(context.Context, *tenant.Tenant) error) error {
+	listings, err := a.tenants.List(ctx)
+	names := make([]string, len(listings))
+	for i, listing := range listings {
+		names[i] = listing.Name
+	}
+	return errors.Join(err, a.inTenants(ctx, names, do))
+}
+
+// inTenants goes on after a failure, and names its tenant.
+func (a *App) inTenants(ctx context.Context, names []string, do func(context.Context, *tenant.Tenant) error) (err error) {
+	for _, name := range names {
+		t, failure := a.tenants.Get(ctx, name)
+		if failure == nil {
+			failure = do(ctx, t)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("tenant %s: %w", name, failure))
+		}
+	}
+	return err
+}
