@@ -37,7 +37,7 @@ func mirrors(header string, value any) bool {
 		return header == fmt.Sprint(value)
 	case json.Number: // 42.0 is mirrored as 42.
 		number, _ := new(big.Rat).SetString(value.String())
-		return header == value.String() || number != nil && header == number.RatString()
+		return header == value.String() || number != nil && number.IsInt() && header == number.RatString()
 	default:
 		return false
 	}

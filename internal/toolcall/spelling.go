@@ -14,22 +14,24 @@ import (
 
 // checkSpelling refuses a key that differs from a declared one only in case. The schema and a
 // condition would overlook it, and a server that ignores case would not.
-func checkSpelling(schemas []*jsonschema.Schema, value any) error {
-	if len(schemas) == 0 {
+func checkSpelling(m *meter, schemas []*jsonschema.Schema, value any) error {
+	if !slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s != nil }) {
 		return nil
 	}
+	m.spend(0) // Only its time counts.
 	switch value := value.(type) {
 	case map[string]any:
-		return checkKeys(withBranches(schemas), value)
+		return checkKeys(m, withBranches(schemas), value)
 	case []any:
 		var ofItems []*jsonschema.Schema
 		for _, schema := range withBranches(schemas) {
 			each, _ := schema.Items.(*jsonschema.Schema)
 			tuple, _ := schema.Items.([]*jsonschema.Schema)
-			ofItems = slices.Concat(ofItems, []*jsonschema.Schema{each, schema.Items2020}, tuple, schema.PrefixItems)
+			rest, _ := schema.AdditionalItems.(*jsonschema.Schema)
+			ofItems = slices.Concat(ofItems, []*jsonschema.Schema{each, rest, schema.Items2020, schema.Contains, schema.UnevaluatedItems}, tuple, schema.PrefixItems)
 		}
 		for _, item := range value {
-			if err := checkSpelling(ofItems, item); err != nil {
+			if err := checkSpelling(m, ofItems, item); err != nil {
 				return err
 			}
 		}
@@ -37,16 +39,15 @@ func checkSpelling(schemas []*jsonschema.Schema, value any) error {
 	return nil
 }
 
-func checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
+func checkKeys(m *meter, schemas []*jsonschema.Schema, object map[string]any) error {
 	declared, spellings := map[string][]*jsonschema.Schema{}, map[string]string{}
 	var ofOthers []*jsonschema.Schema
 	for _, schema := range schemas {
 		for name, property := range schema.Properties {
 			declared[name], spellings[wire.FoldKey(name)] = append(declared[name], property), name
 		}
-		if other, ok := schema.AdditionalProperties.(*jsonschema.Schema); ok {
-			ofOthers = append(ofOthers, other)
-		}
+		other, _ := schema.AdditionalProperties.(*jsonschema.Schema)
+		ofOthers = slices.AppendSeq(append(ofOthers, other, schema.UnevaluatedProperties), maps.Values(schema.PatternProperties))
 	}
 	for key, member := range object {
 		below := declared[key]
@@ -55,7 +56,7 @@ func checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
 		} else if below == nil {
 			below = ofOthers
 		}
-		if err := checkSpelling(below, member); err != nil {
+		if err := checkSpelling(m, below, member); err != nil {
 			return err
 		}
 	}
@@ -68,8 +69,11 @@ func withBranches(schemas []*jsonschema.Schema) (all []*jsonschema.Schema) {
 	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
 		if s := queue[0]; !seen[s] {
 			seen[s], all = true, append(all, s)
-			queue = append(append(append(append(queue, s.Ref, s.If, s.Then, s.Else), s.AllOf...), s.AnyOf...), s.OneOf...)
+			queue = append(append(append(append(queue, s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else), s.AllOf...), s.AnyOf...), s.OneOf...)
 			queue = slices.AppendSeq(queue, maps.Values(s.DependentSchemas))
+			if s.DynamicRef != nil {
+				queue = append(queue, s.DynamicRef.Ref)
+			}
 		}
 	}
 	return all

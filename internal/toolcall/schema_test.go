@@ -1,0 +1,163 @@
+package toolcall
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+func checked(t *testing.T, schema, arguments string) error {
+	t.Helper()
+	args, err := readArguments([]byte(arguments))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return readSchema(`{"inputSchema": ` + schema + "}").check(args)
+}
+
+func listOf(n int, item string) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+
+func nestedIn(n int, opening, core, closing string) string {
+	return strings.Repeat(opening, n) + core + strings.Repeat(closing, n)
+}
+
+// ofA is a schema for the argument a.
+func ofA(schema string) string { return `{"properties": {"a": ` + schema + "}}" }
+
+// dynamicUnion doubles its steps with each level, in a subschema that only its anchor leads to.
+const dynamicUnion = `{"$id": "https://tool.example/outer", "$ref": "inner", "$defs": {
+	"a b/c%": {"$dynamicAnchor": "node", "anyOf": [{"required": ["b"], "properties": {"a": {"$dynamicRef": "#node"}}}, {"properties": {"a": {"$dynamicRef": "#node"}}}]},
+	"inner": {"$id": "inner", "$dynamicRef": "#node", "$defs": {"any": {"$dynamicAnchor": "node"}}}}}`
+
+func TestEveryKindOfWorkOnArgumentsIsBounded(t *testing.T) {
+	names := make([]string, 3200)
+	for i := range names {
+		names[i] = fmt.Sprintf(`"%d"`, i)
+	}
+	const regex = `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": {"format": "regex"}}}`
+	ones := listOf(maxSteps, "1")
+	for name, test := range map[string]struct{ schema, small, large string }{
+		"a dynamic anchor":        {dynamicUnion, "1", nestedIn(16, `{"a":`, "1", "}")},
+		"items of the wrong type": {ofA(`{"items": {"type": "string"}}`), "[1]", ones},
+		"items outside an enum":   {ofA(`{"items": {"enum": ["x"]}}`), "[1]", ones},
+		"items that are barred":   {ofA(`{"items": false}`), "[1]", ones},
+		"many missing names":      {ofA(`{"items": {"required": [` + strings.Join(names, ",") + "]}}"), "[{}]", listOf(1000, "{}")},
+		"groups in a pattern":     {regex, `"` + strings.Repeat("(a)", 200) + `"`, `"` + strings.Repeat("(a)", 201) + `"`},
+		"a long pattern":          {regex, `"a"`, `"` + strings.Repeat("a", 16<<10+1) + `"`},
+	} {
+		small, large := checked(t, test.schema, `{"a": `+test.small+"}"), checked(t, test.schema, `{"a": `+test.large+"}")
+		if errors.Is(small, errTooCostly) || errors.Is(small, errUnusableSchema) || !errors.Is(large, errTooCostly) {
+			t.Errorf("%s: got %.100v for a small argument, and %.100v for a large one", name, small, large)
+		}
+	}
+}
+
+func TestACheckEndsWhenItsTimeIsUp(t *testing.T) {
+	defer func() {
+		if failure, _ := recover().(error); !errors.Is(failure, errTooCostly) {
+			t.Errorf("got %v", failure)
+		}
+	}()
+	_ = checkSpelling(&meter{began: time.Now().Add(-5*time.Second - 1)}, []*jsonschema.Schema{{}}, map[string]any{})
+}
+
+func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
+	for name, test := range map[string]struct {
+		schema func(int) string
+		limit  int
+	}{
+		"parts":       {func(n int) string { return `{"examples": ` + listOf(n-1, "{}") + "}" }, 5000},
+		"a path":      {func(n int) string { return `{"$defs": {"` + strings.Repeat("a", n-len("/$defs/")) + `": {}}}` }, 1024},
+		"an ID":       {func(n int) string { return `{"$id": "urn:` + strings.Repeat("a", n-len("urn:")) + `"}` }, 1024},
+		"digits":      {func(n int) string { return `{"maximum": ` + strings.Repeat("9", n) + "}" }, 400},
+		"an exponent": {func(n int) string { return fmt.Sprintf(`{"maximum": 1e%d}`, n) }, 999},
+		"groups":      {func(n int) string { return `{"pattern": "` + strings.Repeat("(a)", n) + `"}` }, 200},
+	} {
+		fits, beyond := checked(t, test.schema(test.limit), "{}"), checked(t, test.schema(test.limit+1), "{}")
+		if fits != nil || !strings.Contains(fmt.Sprint(beyond), "Its author must") {
+			t.Errorf("%s: got %v at the limit, and %v beyond it", name, fits, beyond)
+		}
+	}
+}
+
+func TestAKeyHasOneSpellingUnderEveryKeyword(t *testing.T) {
+	const safe = `{"properties": {"mode": {"const": "safe"}}}`
+	for schema, around := range map[string]string{
+		`{"not": {"properties": {"mode": {"const": "wipe"}}, "required": ["mode"]}}`: "%s",
+		`{"$dynamicRef": "#/properties/a/$defs/s", "$defs": {"s": ` + safe + "}}":    "%s",
+		`{"patternProperties": {"^(.*)$": ` + safe + "}}":                            `{"b": %s}`,
+		`{"unevaluatedProperties": ` + safe + "}":                                    `{"b": %s}`,
+		`{"contains": ` + safe + "}":                                                 "[%s]",
+		`{"unevaluatedItems": ` + safe + "}":                                         "[%s]",
+	} {
+		with := func(object string) error { return checked(t, ofA(schema), `{"a": `+fmt.Sprintf(around, object)+"}") }
+		if plain, respelt := with(`{"mode": "safe"}`), with(`{"MODE": "wipe"}`); plain != nil || !strings.Contains(fmt.Sprint(respelt), "another case") {
+			t.Errorf("%s: got %v, and %v for another case", schema, plain, respelt)
+		}
+	}
+}
+
+// The meter rewrites a compiled schema, and must change no verdict of the library's.
+func FuzzSchema(f *testing.F) {
+	for _, schema := range []string{
+		dynamicUnion, "false", `{"$ref": "#"}`, `{"$ref": "file:///schema.json"}`, ofA(`{"not": {"type": "integer", "enum": [1, 2.0]}}`),
+		ofA(`{"oneOf": [true, {"const": "x"}, {"pattern": "^(?!y)"}]}`), `{"if": {"required": ["a"]}, "then": ` + ofA("{}") + `, "unevaluatedProperties": false}`,
+		`{"$schema": "http://json-schema.org/draft-07/schema#", "dependencies": {"a": ["b"]}, "properties": {"a": {"items": [{}], "format": "date"}}}`,
+	} {
+		for _, arguments := range []string{`{"a": 2}`, `{"a": "x", "b": null}`, `{"a": [{"a": {}}]}`} {
+			f.Add(schema, arguments)
+		}
+	}
+	f.Fuzz(func(t *testing.T, schema, arguments string) {
+		args, err := readArguments([]byte(arguments))
+		if err != nil {
+			return
+		}
+		ours := readSchema(`{"inputSchema": ` + schema + "}")
+		refusal := ours.check(args)
+		if errors.Is(refusal, errTooCostly) || errors.Is(refusal, errUnusableSchema) || errors.Is(refusal, errLargeSchema) {
+			return
+		}
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(jsonschema.SchemeURLLoader{})
+		compiler.UseRegexpEngine(new(meter).compilePattern)
+		if err := compiler.AddResource("authz:plain", ours.tool["inputSchema"]); err != nil {
+			t.Fatal(err)
+		}
+		theirs := compiler.MustCompile("authz:plain").Validate(args.values)
+		if fits := refusal == nil || strings.HasSuffix(refusal.Error(), "another case"); fits != (theirs == nil) {
+			t.Errorf("got %v, and from the library %v", refusal, theirs)
+		}
+	})
+}
+
+// A mirrored header passes only if it says what its argument does.
+func FuzzMirror(f *testing.F) {
+	for value, header := range map[string]string{`"eu"`: "eu", `"EU"`: "eu", "42.0": "42", "1e2": "100", "0.5": "1/2", "true": "true", "null": "<nil>", `["eu"]`: "[eu]"} {
+		f.Add(value, "the_zone", header)
+	}
+	schema := readSchema(`{"inputSchema": ` + ofA(`{"properties": {"zone": {"x-mcp-header": "The-Zone"}}}`) + "}").tool["inputSchema"]
+	f.Fuzz(func(t *testing.T, value, name, header string) {
+		args, err := readArguments([]byte(`{"a": {"zone": ` + value + "}}"))
+		isMirror := strings.ToLower(strings.ReplaceAll(name, "_", "-")) == "the-zone"
+		if err != nil || !json.Valid([]byte(value)) || !isMirror || checkMirrors(schema, args.values, map[string]string{name: header}) != nil {
+			return
+		}
+		value = strings.TrimSpace(value)
+		var text string
+		agrees := (value == "true" || value == "false") && header == value || value[0] == '"' && json.Unmarshal([]byte(value), &text) == nil && header == text
+		if number, ok := new(big.Rat).SetString(value); ok && json.Valid([]byte(header)) {
+			sent, ok := new(big.Rat).SetString(header)
+			agrees = ok && sent.Cmp(number) == 0
+		}
+		if !agrees {
+			t.Errorf("the header %q passes for %s", header, value)
+		}
+	})
+}
