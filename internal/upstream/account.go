@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -123,56 +122,6 @@ func (c *client) refresh(ctx context.Context, previous vault.Tokens, asked []str
 	tokens, err := c.token(ctx, form, previous.Granted)
 	tokens.Refresh = cmp.Or(tokens.Refresh, previous.Refresh) // RFC 6749 §6
 	return tokens, err
-}
-
-// revoke is RFC 7009, or the provider's own way.
-func (c *client) revoke(ctx context.Context, tokens vault.Tokens) (err error) {
-	if c.Revocation == "" {
-		return errNoRevocation
-	}
-	switch c.upstream.Provider {
-	case catalog.GitHubAccounts:
-		// It takes only a live access token.
-		if renewed, err := c.refresh(ctx, tokens, nil); err == nil {
-			tokens = renewed
-		}
-		request, err := jsonRequest(ctx, http.MethodDelete, c.Revocation, map[string]string{"access_token": tokens.Access})
-		if err != nil {
-			return err
-		}
-		request.SetBasicAuth(c.ID, c.Secret)
-		return c.sendRevocation(request)
-	case catalog.SlackAccounts:
-		// It revokes only the token that authenticates the call, and that may have expired.
-		for _, token := range slices.Compact([]string{tokens.Access, cmp.Or(tokens.Refresh, tokens.Access)}) {
-			var request *http.Request
-			if request, err = http.NewRequestWithContext(ctx, http.MethodPost, c.Revocation, nil); err == nil {
-				request.Header.Set("Authorization", "Bearer "+token)
-				err = c.sendRevocation(request)
-			}
-		}
-		return err
-	default:
-		form := url.Values{"token": {tokens.Access}, "token_type_hint": {"access_token"}}
-		if tokens.Refresh != "" {
-			form = url.Values{"token": {tokens.Refresh}, "token_type_hint": {"refresh_token"}}
-		}
-		request, err := c.post(ctx, c.Revocation, form)
-		if err != nil {
-			return err
-		}
-		return c.sendRevocation(request)
-	}
-}
-
-var errNoRevocation = errors.New("the provider has no revocation endpoint")
-
-func (c *client) sendRevocation(request *http.Request) error {
-	status, header, body, err := send(c.fetcher, request)
-	if err != nil {
-		return err
-	}
-	return c.failureIn(status, decodeAnswer(header, body))
 }
 
 func (k account) test(ctx context.Context, t *tenant.Tenant, u *catalog.Upstream) (string, error) {

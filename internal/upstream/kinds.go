@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/url"
 	"strings"
 	"time"
@@ -116,8 +115,5 @@ func (secret) supply(_ context.Context, o *order) (supplier, error) {
 }
 
 func (secret) test(context.Context, *tenant.Tenant, *catalog.Upstream) (string, error) {
-	return "", ErrNoProvider
+	return "", errNoProvider
 }
-
-// ErrNoProvider means that an upstream has no provider to try: only its API can say whether a credential works.
-var ErrNoProvider = errors.New("this kind of upstream has no provider to ask")

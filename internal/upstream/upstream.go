@@ -5,13 +5,15 @@
 // more. For any other, its kind supplies a credential once the decision is committed
 // (kinds.go, account.go, githubapp.go), from the vault or from its provider's token
 // endpoint (client.go, with the habits in presets.go). A person connects their own account
-// in connect.go, and status.go is what they and administrators see.
+// in connect.go, sees it in connections.go, and removes it in disconnect.go.
 package upstream
 
 import (
 	"context"
 	"log/slog"
 	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/fetch"
@@ -95,4 +97,16 @@ func (s *Service) kept(slot vault.Slot, renewal vault.Renewal) supplier {
 		tokens, err := entry.Open(slot.Tenant)
 		return credential{token: tokens.Access, scopes: tokens.Granted, usableFor: entry.Remaining(s.parts.Now(), limit)}, err
 	}
+}
+
+// Forget deletes all that is kept for an upstream that has been removed.
+func Forget(tx *gorm.DB, tenant, upstream string) error {
+	where := func() *gorm.DB { return tx.Where("tenant = ? AND upstream = ?", tenant, upstream) }
+	if err := vault.Forget(tx, tenant, upstream); err != nil {
+		return err
+	}
+	if err := where().Delete(&failureRow{}).Error; err != nil {
+		return err
+	}
+	return where().Delete(&registrationRow{}).Error
 }
