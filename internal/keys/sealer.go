@@ -95,11 +95,11 @@ func FindSample(ctx context.Context, db *store.DB) (*Sample, error) {
 }
 
 func sampleIn(db *gorm.DB) (*Sample, error) {
-	var rows []keyRow
-	if err := db.Limit(1).Find(&rows).Error; err != nil || len(rows) == 0 {
+	row, err := store.Find[keyRow](db)
+	if row == nil {
 		return nil, err
 	}
-	return &Sample{row: rows[0]}, nil
+	return &Sample{row: *row}, nil
 }
 
 // Opens returns ErrWrongMasterKey unless the sample was encrypted under m.

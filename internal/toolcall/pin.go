@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/authz/authz/internal/cache"
-
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/wire"

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/authz/authz/internal/cache"
-
 	"github.com/authz/authz/internal/directory"
 	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/store"

@@ -3,13 +3,12 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strconv"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/fetch"
@@ -33,11 +32,15 @@ func (c *Courier) send(ctx context.Context, hook *catalog.Webhook, id string, bo
 	if err != nil {
 		return Attempt{Detail: "its URL is not valid"} // The error quotes it.
 	}
-	timestamp := strconv.FormatInt(c.now().Unix(), 10)
+	now := c.now()
+	signature, err := sign(hook.SigningKey(), id, now, body)
+	if err != nil {
+		return Attempt{Detail: "it has no secret"}
+	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Webhook-Id", id)
-	request.Header.Set("Webhook-Timestamp", timestamp)
-	request.Header.Set("Webhook-Signature", sign(hook.SigningKey(), id, timestamp, body))
+	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 
 	answer, err := c.fetcher.RoundTrip(request)
 	if err != nil {
@@ -50,10 +53,10 @@ func (c *Courier) send(ctx context.Context, hook *catalog.Webhook, id string, bo
 	}
 }
 
-// sign makes a symmetric signature (Standard Webhooks 1.0, "Signature scheme").
-func sign(key []byte, id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+func sign(key []byte, id string, at time.Time, body []byte) (string, error) {
+	signer, err := standardwebhooks.NewWebhookRaw(key)
+	if err != nil {
+		return "", err
+	}
+	return signer.Sign(id, at, body)
 }
