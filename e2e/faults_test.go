@@ -43,21 +43,24 @@ func TestFaultConnectionsStayDeadAfterAFailover(t *testing.T) {
 }
 
 // signalWithinAChange signals the replica that has locked the catalog, in the middle of its transaction.
-func (p *pair) signalWithinAChange(signal syscall.Signal) *replica {
+// Nothing else is awaited in between: on a slow machine, the transaction would end at its deadline first.
+func (p *pair) signalWithinAChange(signal syscall.Signal) (r *replica) {
 	p.t.Helper()
 	database := p.variables["AUTHZ_DATABASE"]
-	defer lockTable(p.t, database, "catalog_revisions")()
 	watcher, place := connectTo(p.t, database), 0
-	p.await("a change to wait for the lock", func() bool {
-		err := watcher.QueryRow(p.t.Context(), `SELECT application_name::int FROM pg_locks JOIN pg_stat_activity USING (pid)
-			WHERE NOT granted AND relation = 'catalog_revisions'::regclass AND datname = current_database()`).Scan(&place)
-		if !errors.Is(err, pgx.ErrNoRows) {
-			must(p.t, err)
-		}
-		return err == nil
+	p.inARush(func() {
+		defer lockTable(p.t, database, "catalog_revisions")()
+		p.await("a change to wait for the lock", func() bool {
+			err := watcher.QueryRow(p.t.Context(), `SELECT application_name::int FROM pg_locks JOIN pg_stat_activity USING (pid)
+				WHERE NOT granted AND relation = 'catalog_revisions'::regclass AND datname = current_database()`).Scan(&place)
+			if !errors.Is(err, pgx.ErrNoRows) {
+				must(p.t, err)
+			}
+			return err == nil
+		})
+		r = p.replicas[place]
+		r.signal(signal)
 	})
-	r := p.replicas[place]
-	p.inARush(func() { r.signal(signal) })
 	p.unlist(r)
 	return r
 }

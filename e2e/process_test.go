@@ -135,7 +135,9 @@ func (p *process) fails(phrases ...string) {
 
 func (p *process) signal(signal os.Signal) {
 	p.tb.Helper()
-	must(p.tb, p.command.Process.Signal(signal))
+	if err := p.command.Process.Signal(signal); err != nil {
+		p.tb.Fatalf("%v; it ended with %v:\n%s", err, p.wait(), p.printed())
+	}
 }
 
 // stop requires a clean exit on SIGTERM.
