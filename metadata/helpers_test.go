@@ -11,7 +11,6 @@ import (
 
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/testbed"
-	"github.com/authz/authz/internal/testdb"
 	"github.com/authz/authz/internal/wire"
 	"github.com/authz/authz/metadata"
 )
@@ -118,15 +117,6 @@ func wantQueue(t *testing.T, w *testbed.World, ids ...string) []metadata.Review 
 
 func decide(w *testbed.World, verdict string, r metadata.Review) testbed.Answer {
 	return w.AdminAs("approver", http.MethodPost, "/client_reviews/"+url.PathEscape(r.ID)+"/"+verdict, `{"fingerprint": "`+r.Fingerprint+`"}`)
-}
-
-// fill inserts a row for each n from 1 to count, where requests would take too long.
-func fill(t *testing.T, w *testbed.World, table string, count int, columns string) {
-	t.Helper()
-	statement := "WITH RECURSIVE series (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM series WHERE n < ?) INSERT INTO " + table + " SELECT " + columns + " FROM series"
-	if err := testdb.Open(t, w.Storage.Location).Exec(t.Context()).Exec(statement, count).Error; err != nil {
-		t.Fatal(err)
-	}
 }
 
 func sweep(t *testing.T, w *testbed.World) {

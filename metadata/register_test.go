@@ -226,7 +226,7 @@ func TestTheOldestUnusedRegistrationMakesRoom(t *testing.T) {
 		w.Clock.Advance(time.Second)
 		oldest := register(w, nil).ID
 		w.Clock.Advance(time.Second)
-		fill(t, w, "registrations", 9998, `'default', 'dcr_' || n, '{}', 9000000000000`)
+		w.Fill("registrations", 9998, `'default', 'dcr_' || n, '{}', 9000000000000`)
 
 		second := register(w, nil).ID
 		recognised(mention(w, oldest))

@@ -28,6 +28,12 @@ func TestEachLimitOfAnObjectIsTheDocumentedOne(t *testing.T) {
 		want     string
 	}{
 		{server + "data: %s}]", text, 2000, "longer than 2,000"},
+		{server + "author: %s}]", text, 200, "longer than 200"},
+		{server + "resources: [{scope: read, uri: 'a:%s'}]}]", text, 2046, "2,048 bytes"},
+		{"servers: [{name: %s}]", text, 80, "not a valid name"},
+		{"tenant: %s", text, 63, "not a valid name"},
+		{"clients: [{id: c, secret: %s}]", text, 512, "32 to 512"},
+		{"upstreams: [{name: u, kind: secret, secret: %s}]", text, 16 << 10, "16 KiB"},
 		{server + "prompts: [%s]}]", list("{name: p%d, scope: read}"), 1000, "more than 1,000"},
 		{tool + "name: %s}]}]", text, 200, "1 to 200 bytes"},
 		{tool + "name: a, log_args: [%s]}]}]", list("a%d"), 20, "more than 20"},
@@ -44,5 +50,15 @@ func TestEachLimitOfAnObjectIsTheDocumentedOne(t *testing.T) {
 				t.Errorf("%s with %d: got %.300v", test.manifest, n, err)
 			}
 		}
+	}
+}
+
+func TestACatalogsObjectsAreBounded(t *testing.T) {
+	clients := make([]catalog.Object, 100_001)
+	for i := range clients {
+		clients[i] = &catalog.Client{ID: fmt.Sprint("c", i)}
+	}
+	if _, faults := catalog.Empty().With(catalog.Edit{Put: clients}, site); len(faults) != 1 || !strings.Contains(faults[0].Problem, "100,000 objects") {
+		t.Errorf("got %.300v", fmt.Sprint(faults))
 	}
 }

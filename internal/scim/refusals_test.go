@@ -114,10 +114,18 @@ func TestATokenOpensOnlyItsProvidersUsers(t *testing.T) {
 func TestAUsersGroupsAreBounded(t *testing.T) {
 	w := testbed.New(t).WithSCIM("")
 	ana, bo, group := w.Provision("ana"), w.Provision("bo"), w.ProvisionGroup("support")
-	const fill = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) INSERT INTO scim_members SELECT 'default', i, ? FROM n"
-	if err := w.Database().Exec(t.Context()).Exec(fill, ana).Error; err != nil {
-		t.Fatal(err)
-	}
+	w.Fill("scim_members", 2000, "'default', n, ?", ana)
 	w.Patch("/Groups/"+group, members("add", bo, ana)).Is(http.StatusBadRequest, "2,000 groups")
 	finds(t, w, "/Groups", `members eq "`+bo+`"`)
+}
+
+func TestAGroupsMembersAndAPageAreBounded(t *testing.T) {
+	w := testbed.New(t).WithSCIM("")
+	group := w.ProvisionGroup("support")
+	w.Fill("scim_members", 99_999, "'default', ?, n", group)
+	w.Patch("/Groups/"+group, members("add", w.Provision("ana"))).OK()
+	w.Patch("/Groups/"+group, members("add", w.Provision("bo"))).Is(http.StatusBadRequest, "100,000 members")
+
+	w.Fill("scim_users", 199, "'default', n, ?, '', n, true, false, '{}', 0, 0", w.Provider.Issuer)
+	w.SCIM(http.MethodGet, "/Users?count=201", "").Is(http.StatusOK, `"totalResults":201`, `"itemsPerPage":200`)
 }

@@ -127,6 +127,10 @@ func TestBadTokensEndNothing(t *testing.T) {
 
 	forger := testbed.NewKey(t)
 	forger.Private.KeyID = w.Provider.Key.Load().Private.KeyID
+	eleven := claims{}
+	for _, kind := range "abcdefghijk" {
+		eleven["urn:example:"+string(kind)] = claims{}
+	}
 	crowd := slices.Repeat([]claims{subject(w, "id-of-ana")}, 51)
 	for name, test := range map[string]struct{ token, code, says string }{
 		"no JWT":           {"hello", "invalid_request", ""},
@@ -149,6 +153,7 @@ func TestBadTokensEndNothing(t *testing.T) {
 		"a URI":            {with(claims{"sub_id": claims{"format": "uri", "uri": "https://example.com/ana"}}), "invalid_request", "supported format"},
 		"only a device":    {with(claims{"sub_id": claims{"format": "complex", "device": subject(w, "id-of-ana")}}), "invalid_request", "supported format"},
 		"an empty sub":     {with(claims{"sub_id": subject(w, "")}), "invalid_request", "supported format"},
+		"many events":      {with(claims{"events": eleven}), "invalid_request", "1 to 10"},
 		"a crowd":          {with(claims{"sub_id": claims{"format": "aliases", "identifiers": crowd}}), "invalid_request", "50 identifiers"},
 	} {
 		t.Run(name, func(t *testing.T) {

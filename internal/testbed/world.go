@@ -3,17 +3,15 @@
 package testbed
 
 import (
-	"bytes"
 	"context"
 	_ "embed" // For the company's manifest.
+	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/authz/authz/internal/app"
 	"github.com/authz/authz/internal/fetch"
@@ -157,43 +155,6 @@ func (w *World) must(err error) {
 	}
 }
 
-// Clock stands still, unless a test moves it.
-type Clock struct {
-	once  sync.Once
-	start time.Time
-	moved atomic.Int64
-}
-
-// Now is the time of the server and its peers.
-func (c *Clock) Now() time.Time {
-	c.once.Do(func() { c.start = time.Now().Truncate(time.Second) })
-	return c.start.Add(time.Duration(c.moved.Load()))
-}
-
-// Advance moves the clock.
-func (c *Clock) Advance(by time.Duration) { c.moved.Add(int64(by)) }
-
-// Unix is a time relative to now, as a claim.
-func (c *Clock) Unix(offset time.Duration) int64 { return c.Now().Add(offset).Unix() }
-
-// Log gathers what the server logs.
-type Log struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *Log) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *Log) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 // Database opens the world's database until the test ends, to look at rows or to tamper with them.
 func (w *World) Database() *store.DB {
 	w.tb.Helper()
@@ -201,4 +162,11 @@ func (w *World) Database() *store.DB {
 	w.must(err)
 	w.tb.Cleanup(func() { w.must(db.Close()) })
 	return db
+}
+
+// Fill inserts rows behind the server's back, to bring a table near its limit. columns are SQL, in which n counts from 1.
+func (w *World) Fill(table string, rows int, columns string, values ...any) {
+	w.tb.Helper()
+	statement := fmt.Sprintf("WITH RECURSIVE series (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM series WHERE n < %d) INSERT INTO %s SELECT %s FROM series", rows, table, columns)
+	w.must(w.Database().Exec(w.tb.Context()).Exec(statement, values...).Error)
 }

@@ -39,3 +39,27 @@ func TestBatchesAndDefinitionsAreBounded(t *testing.T) {
 	o.offer("search", strings.Repeat("a", 256<<10), `{"type": "object"}`)
 	o.Call(o.token, "search", hello).Stopped(wire.ArgumentsInvalid, "")
 }
+
+func TestToolsWithoutAContractAreKeptUpToALimit(t *testing.T) {
+	w := testbed.New(t)
+	o := newOffice(w, `tools: [{name: search, risk: read, scope: notes.read}]`)
+	w.Fill("tool_states", 1999, "'default', 'notes', n, n, '', '{}', '', '', 0, 0")
+	var entries []string
+	for _, name := range []string{"a", "b", "search"} {
+		entries = append(entries, fmt.Sprintf(`{"resource": {"type": "tool", "id": %q, "properties": {"definition": {"name": %[1]q}}}}`, name))
+	}
+	askAs(w, "notes-server", wire.EvaluationsPath, fmt.Sprintf(`{%s, "action": {"name": "tools/list"}, "evaluations": [%s]}`, o.subject(), strings.Join(entries, ","))).OK()
+	var kept []string
+	err := w.Database().Read(t.Context()).Raw("SELECT name FROM tool_states WHERE shown <> '' ORDER BY name").Scan(&kept).Error
+	equal(t, "the new ones", fmt.Sprint(kept, err), "[a search] <nil>")
+}
+
+func TestAServersEvidenceIsCut(t *testing.T) {
+	w := testbed.New(t)
+	o := newOffice(w, testbed.NotesContracts)
+	o.Call(o.token, "search", hello).Ran()
+	call := evaluate(w, o.evaluation("search", hello))
+	askAs(w, "notes-server", wire.OutcomesPath, fmt.Sprintf(`{"outcomes": [{"receipt": %q, "status": "ok", "evidence": {"change": %q}}]}`,
+		call.Header.Get(wire.ReceiptHeader), strings.Repeat("a", 201))).OK()
+	equal(t, "its length", len(w.Receipt(call).Result.Evidence.Change), 200)
+}

@@ -422,3 +422,14 @@ func TestEveryKindIsBehindTheSharedStep(t *testing.T) {
 		})
 	}
 }
+
+func TestAProvidersAnswerIsBounded(t *testing.T) {
+	w, provider := startWithEndpoint(t, "kind: token_exchange")
+	token, longest := w.AccessTokenFor(ana, readOnly), strings.Repeat("a", 32<<10)
+	for _, beyond := range []claims{{"access_token": longest + "a"}, {"padding": strings.Repeat("a", 4<<20)}} {
+		provider.answer(http.StatusOK, beyond)
+		w.Exchange(token).Refused(wire.TemporarilyUnavailable, "", "gave no credential")
+	}
+	provider.answer(http.StatusOK, claims{"access_token": longest, "padding": strings.Repeat("a", 3<<20)})
+	equal(t, "the token's length", len(w.Exchange(token).Granted().AccessToken), len(longest))
+}

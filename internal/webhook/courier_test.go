@@ -159,3 +159,19 @@ func TestAQueueIsBoundedAndSwept(t *testing.T) {
 		release()
 	})
 }
+
+func TestLongTextIsCutAndEvenSuspensionsAreBounded(t *testing.T) {
+	w := testbed.New(t)
+	r := newReceiver(t, w, "chat", "tool.changed")
+	r.enqueue(t, 1, webhook.Event{Text: strings.Repeat("a", 2001), Tool: strings.Repeat("a", 2000)})
+	if got := r.drained(t)[0]; got.Text != strings.Repeat("a", 2000)+"…" || got.Data["tool"] != strings.Repeat("a", 2000) {
+		t.Errorf("got %+v", got)
+	}
+
+	r.answers(http.StatusServiceUnavailable)
+	w.Fill("webhook_deliveries (tenant, webhook, id, body, attempts, due_ms, expires_ms)", 9999, "'default', 'chat', n, '', 0, 9000000000000, 9000000000000")
+	r.enqueue(t, 2, webhook.Event{Type: catalog.EventSuspended})
+	if status := r.status(); status.Waiting != 10_000 {
+		t.Errorf("got %+v", status)
+	}
+}

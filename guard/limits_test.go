@@ -1,0 +1,38 @@
+package guard_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/authz/authz/guard"
+	"github.com/authz/authz/internal/testbed"
+)
+
+func TestAServersMessageIsBounded(t *testing.T) {
+	s := newScripted(t, guard.Backend{})
+	padded := ranWork + strings.Repeat(" ", 32<<20)
+	for contentType, body := range map[string]string{"application/json": padded, "text/event-stream": "data: " + padded + "\n\n"} {
+		s.says(contentType, body)
+		reply := s.Post(s.token, callWork)
+		same(t, contentType+" ends in an error", reply.Error.Code != 0 || reply.Result.IsError, true)
+	}
+}
+
+func TestAServersToolsAreReadForAHundredPages(t *testing.T) {
+	var pages atomic.Int64
+	endless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ ID json.RawMessage }
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %s, "result": {"tools": [], "nextCursor": "%d"}}`, request.ID, pages.Add(1))
+	}))
+	defer endless.Close()
+	notes := testbed.New(t).Govern(guard.Backend{URL: endless.URL}, contracts)
+	notes.Post(notes.Token(ada), callWork).Is(http.StatusBadGateway, "did not list its tools")
+	same(t, "pages", pages.Load(), 100)
+}
