@@ -24,9 +24,11 @@ func TestOnlyAServersOwnClientMayAsk(t *testing.T) {
 	for _, credential := range []string{"", testbed.Basic("terminal", ""), "Bearer " + o.token} {
 		w.Send(http.MethodPost, wire.EvaluationPath, call, "Authorization", credential, "Content-Type", "application/json").Is(http.StatusUnauthorized)
 	}
-	for _, bad := range []string{"", "[]", `{"subject": {"type": "identity", "id": "x"}}`, `{"action": {}, "action": {}}`, `"` + strings.Repeat("x", 8<<20) + `"`} {
+	for _, bad := range []string{"", "[]", `{"subject": {"type": "identity", "id": "x"}}`, `{"action": {}, "action": {}}`} {
 		evaluate(w, bad).Is(http.StatusBadRequest)
 	}
+	evaluate(w, call+strings.Repeat(" ", 8<<20-len(call))).Is(http.StatusOK, `"decision":true`)
+	evaluate(w, call+strings.Repeat(" ", 8<<20)).Is(http.StatusBadRequest, "8 MiB")
 	evaluate(w, strings.Replace(call, `"id": "`, `"id": "not-`, 1)).Is(http.StatusOK, `"decision":false`, "invalid_token")
 	w.Send(http.MethodGet, "/.well-known/authzen-configuration", "").Is(http.StatusOK, `"access_evaluation_endpoint":"`+w.Issuer+wire.EvaluationPath)
 

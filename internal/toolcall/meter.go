@@ -1,14 +1,16 @@
 package toolcall
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
+	"math/big"
 	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 const (
@@ -45,21 +47,12 @@ func (m *meter) spendOnPattern(since time.Time) {
 	}
 }
 
-// attachTo meters some schemas, and all that they lead to.
-func (m *meter) attachTo(queue []*jsonschema.Schema) {
-	seen := map[*jsonschema.Schema]bool{nil: true}
-	for ; len(queue) > 0; queue = queue[1:] {
-		if s := queue[0]; !seen[s] {
-			seen[s], queue = true, append(queue, subschemas(s)...)
-			m.count(s)
-		}
-	}
-}
-
 // count works through a subschema's format, the one hook that runs before the validator descends.
 // The keywords that would be checked before it move behind it, so that their failures count too.
 func (m *meter) count(s *jsonschema.Schema) {
-	early, required := &jsonschema.Schema{Location: s.Location}, requiredNames(s)
+	early, required := &jsonschema.Schema{Location: s.Location}, len(requiredNames(s))
+	unique := s.UniqueItems
+	s.UniqueItems = false
 	early.Bool, s.Bool = s.Bool, nil
 	early.Types, s.Types = s.Types, nil
 	early.Const, s.Const = s.Const, nil
@@ -67,39 +60,32 @@ func (m *meter) count(s *jsonschema.Schema) {
 	early.Format, s.Format = s.Format, &jsonschema.Format{Name: "meter", Validate: func(value any) error {
 		object, _ := value.(map[string]any)
 		m.spend(1 + (required+len(object))/namesPerStep)
-		return early.Validate(value)
+		if err := early.Validate(value); err != nil || !unique {
+			return err
+		}
+		return m.checkUnique(s, value)
 	}}
 }
 
-func requiredNames(s *jsonschema.Schema) int {
-	count := len(s.Required)
-	for _, names := range s.DependentRequired {
-		count += len(names)
+// checkUnique stands in for the library's check, which compares each pair of items whose hashes collide, in one step.
+func (m *meter) checkUnique(s *jsonschema.Schema, value any) error {
+	items, _ := value.([]any)
+	seen := map[[sha256.Size]byte]bool{}
+	for _, item := range items {
+		m.spend(0)
+		text, _ := json.Marshal(mapNumbers(item, func(n json.Number) any { // It was JSON before.
+			m.spend(1)
+			// Each fraction gets one spelling, which is of no other value.
+			exact, _ := new(big.Rat).SetString(string(n))
+			return json.Number(exact.Num().String() + "e" + exact.Denom().String())
+		}))
+		sum := sha256.Sum256(text)
+		if seen[sum] {
+			return &jsonschema.ValidationError{SchemaURL: s.Location, ErrorKind: &kind.UniqueItems{}}
+		}
+		seen[sum] = true
 	}
-	for _, dependency := range s.Dependencies {
-		names, _ := dependency.([]string)
-		count += len(names)
-	}
-	return count
-}
-
-func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Concat(
-		[]*jsonschema.Schema{
-			s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.UnevaluatedProperties, s.Contains, s.Items2020, s.UnevaluatedItems,
-		},
-		s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems,
-		slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)), slices.Collect(maps.Values(s.DependentSchemas)),
-	)
-	if s.DynamicRef != nil {
-		all = append(all, s.DynamicRef.Ref)
-	}
-	for _, held := range append(slices.Collect(maps.Values(s.Dependencies)), s.AdditionalProperties, s.Items, s.AdditionalItems) {
-		one, _ := held.(*jsonschema.Schema)
-		several, _ := held.([]*jsonschema.Schema)
-		all = append(append(all, one), several...)
-	}
-	return all
+	return nil
 }
 
 // pattern is ECMA-262's, as JSON Schema says. Schemas from TypeScript servers have lookaheads, which Go's lack.

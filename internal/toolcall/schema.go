@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -15,12 +16,17 @@ var errUnusableSchema = errors.New("it is not a JSON Schema that stands by itsel
 
 // inputSchema is a tool's. It keeps compiled copies, since each has a meter that serves one call at a time.
 type inputSchema struct {
-	tool   map[string]any
-	copies sync.Pool
+	tool     map[string]any
+	copies   sync.Pool
+	unusable atomic.Bool
 }
 
-type meteredSchema struct {
-	*jsonschema.Schema
+type compiledSchema struct {
+	root *jsonschema.Schema
+	// dynamicAnchors has, by name, all that a $dynamicRef could lead to.
+	dynamicAnchors map[string][]*jsonschema.Schema
+	// constants are the texts in each schema's const and enum, which the meter takes out of it.
+	constants map[*jsonschema.Schema][]string
 	meter
 }
 
@@ -30,42 +36,64 @@ func readSchema(definition string) *inputSchema {
 	return &inputSchema{tool: tool}
 }
 
-func (s *inputSchema) take() (*meteredSchema, error) {
-	if spare, ok := s.copies.Get().(*meteredSchema); ok {
+func (s *inputSchema) take() (*compiledSchema, error) {
+	if spare, ok := s.copies.Get().(*compiledSchema); ok {
 		return spare, nil
 	}
 	var found survey
 	if !found.fits("", s.tool["inputSchema"]) {
 		return nil, errLargeSchema
 	}
+	if !s.unusable.Load() {
+		if fresh := compile(s.tool["inputSchema"], found.dynamicAnchors); fresh != nil {
+			return fresh, nil
+		}
+		s.unusable.Store(true)
+	}
+	return nil, errUnusableSchema
+}
+
+// compile returns nil for a schema that cannot be used.
+func compile(document any, anchoredFragments []string) *compiledSchema {
 	const location = "authz:tool"
-	fresh, compiler := new(meteredSchema), jsonschema.NewCompiler()
+	c, compiler := &compiledSchema{dynamicAnchors: map[string][]*jsonschema.Schema{}}, jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // A reference leads to no file and no host.
-	compiler.UseRegexpEngine(fresh.compilePattern)
-	err := compiler.AddResource(location, s.tool["inputSchema"])
+	compiler.UseRegexpEngine(c.compilePattern)
+	err := compiler.AddResource(location, document)
 	if err == nil {
-		fresh.Schema, err = compiler.Compile(location)
+		c.root, err = compiler.Compile(location)
 	}
 	if err != nil {
-		return nil, errUnusableSchema
+		return nil
 	}
-	entries := []*jsonschema.Schema{fresh.Schema}
-	for _, fragment := range found.dynamicAnchors {
-		anchored, _ := compiler.Compile(location + "#" + fragment) // One that a check can reach has been compiled already.
-		entries = append(entries, anchored)
+	for _, fragment := range anchoredFragments {
+		// One that a check can reach has been compiled already.
+		if anchored, err := compiler.Compile(location + "#" + fragment); err == nil && anchored.DynamicAnchor != "" {
+			c.dynamicAnchors[anchored.DynamicAnchor] = append(c.dynamicAnchors[anchored.DynamicAnchor], anchored)
+		}
 	}
-	fresh.attachTo(entries)
-	return fresh, nil
+	all := reachable([]*jsonschema.Schema{c.root}, c.subschemas)
+	if c.loops(all) {
+		return nil
+	}
+	c.constants = map[*jsonschema.Schema][]string{}
+	for _, s := range all {
+		c.constants[s] = constantTexts(s)
+		c.count(s)
+	}
+	return c
 }
 
 // check returns an error that quotes the schema's words, and nothing of the arguments.
 func (s *inputSchema) check(args *arguments) (err error) {
-	var schema *meteredSchema
+	var schema *compiledSchema
 	defer func() {
 		if failure := recover(); failure != nil {
-			if err, _ = failure.(error); schema == nil || !errors.Is(err, errTooCostly) {
+			if err, _ = failure.(error); !errors.Is(err, errTooCostly) {
 				err = errUnusableSchema
+			} else if schema == nil {
+				err = errLargeSchema
 			}
 		}
 	}()
@@ -74,10 +102,10 @@ func (s *inputSchema) check(args *arguments) (err error) {
 	}
 	defer s.copies.Put(schema)
 	schema.meter = meter{began: time.Now()}
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(args.values)); ok {
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.root.Validate(args.values)); ok {
 		return describe(invalid)
 	}
-	return checkSpelling(&schema.meter, []*jsonschema.Schema{schema.Schema}, args.values)
+	return schema.checkSpelling([]*jsonschema.Schema{schema.root}, args.values)
 }
 
 func describe(invalid *jsonschema.ValidationError) error {

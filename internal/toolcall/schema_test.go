@@ -48,6 +48,7 @@ func TestEveryKindOfWorkOnArgumentsIsBounded(t *testing.T) {
 		"items outside an enum":   {ofA(`{"items": {"enum": ["x"]}}`), "[1]", ones},
 		"items that are barred":   {ofA(`{"items": false}`), "[1]", ones},
 		"many missing names":      {ofA(`{"items": {"required": [` + strings.Join(names, ",") + "]}}"), "[{}]", listOf(1000, "{}")},
+		"numbers in unique items": {ofA(`{"uniqueItems": true}`), "[[1]]", "[" + ones + "]"},
 		"groups in a pattern":     {regex, `"` + strings.Repeat("(a)", 200) + `"`, `"` + strings.Repeat("(a)", 201) + `"`},
 		"a long pattern":          {regex, `"a"`, `"` + strings.Repeat("a", 16<<10+1) + `"`},
 	} {
@@ -64,7 +65,7 @@ func TestACheckEndsWhenItsTimeIsUp(t *testing.T) {
 			t.Errorf("got %v", failure)
 		}
 	}()
-	_ = checkSpelling(&meter{began: time.Now().Add(-5*time.Second - 1)}, []*jsonschema.Schema{{}}, map[string]any{})
+	_ = (&compiledSchema{meter: meter{began: time.Now().Add(-5*time.Second - 1)}}).checkSpelling([]*jsonschema.Schema{{}}, map[string]any{})
 }
 
 func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
@@ -77,10 +78,11 @@ func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
 		"an ID":       {func(n int) string { return `{"$id": "urn:` + strings.Repeat("a", n-len("urn:")) + `"}` }, 1024},
 		"digits":      {func(n int) string { return `{"maximum": ` + strings.Repeat("9", n) + "}" }, 400},
 		"an exponent": {func(n int) string { return fmt.Sprintf(`{"maximum": 1e%d}`, n) }, 999},
+		"anchors":     {func(n int) string { return `{"examples": ` + listOf(n, `{"$dynamicAnchor": "a"}`) + "}" }, 16},
 		"groups":      {func(n int) string { return `{"pattern": "` + strings.Repeat("(a)", n) + `"}` }, 200},
 	} {
 		fits, beyond := checked(t, test.schema(test.limit), "{}"), checked(t, test.schema(test.limit+1), "{}")
-		if fits != nil || !strings.Contains(fmt.Sprint(beyond), "Its author must") {
+		if fits != nil || !errors.Is(beyond, errLargeSchema) {
 			t.Errorf("%s: got %v at the limit, and %v beyond it", name, fits, beyond)
 		}
 	}
@@ -89,12 +91,20 @@ func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
 func TestAKeyHasOneSpellingUnderEveryKeyword(t *testing.T) {
 	const safe = `{"properties": {"mode": {"const": "safe"}}}`
 	for schema, around := range map[string]string{
-		`{"not": {"properties": {"mode": {"const": "wipe"}}, "required": ["mode"]}}`: "%s",
-		`{"$dynamicRef": "#/properties/a/$defs/s", "$defs": {"s": ` + safe + "}}":    "%s",
-		`{"patternProperties": {"^(.*)$": ` + safe + "}}":                            `{"b": %s}`,
-		`{"unevaluatedProperties": ` + safe + "}":                                    `{"b": %s}`,
-		`{"contains": ` + safe + "}":                                                 "[%s]",
-		`{"unevaluatedItems": ` + safe + "}":                                         "[%s]",
+		`{"not": {"properties": {"mode": {"const": "wipe"}}, "required": ["mode"]}}`:   "%s",
+		`{"$dynamicRef": "#/properties/a/$defs/s", "$defs": {"s": ` + safe + "}}":      "%s",
+		`{"patternProperties": {"^(.*)$": ` + safe + "}}":                              `{"b": %s}`,
+		`{"unevaluatedProperties": ` + safe + "}":                                      `{"b": %s}`,
+		`{"properties": {"b": {}}, "patternProperties": {"^b$": ` + safe + "}}":        `{"b": %s}`,
+		`{"properties": {"b": {}}, "allOf": [{"additionalProperties": ` + safe + "}]}": `{"b": %s}`,
+		`{"dependencies": {"x": ` + safe + "}}":                                        "%s",
+		`{"not": {"required": ["mode", "x"]}}`:                                         "%s",
+		`{"dependentRequired": {"mode": []}}`:                                          "%s",
+		`{"propertyNames": {"anyOf": [{"const": "mode"}, {}]}}`:                        "%s",
+		`{"$id": "urn:outer", "$ref": "urn:inner", "$defs": {"s": {"$dynamicAnchor": "n", "allOf": [` + safe + `]},
+			"inner": {"$id": "urn:inner", "$dynamicRef": "#n", "$defs": {"any": {"$dynamicAnchor": "n"}}}}}`: "%s",
+		`{"contains": ` + safe + "}":         "[%s]",
+		`{"unevaluatedItems": ` + safe + "}": "[%s]",
 	} {
 		with := func(object string) error { return checked(t, ofA(schema), `{"a": `+fmt.Sprintf(around, object)+"}") }
 		if plain, respelt := with(`{"mode": "safe"}`), with(`{"MODE": "wipe"}`); plain != nil || !strings.Contains(fmt.Sprint(respelt), "another case") {
@@ -103,14 +113,51 @@ func TestAKeyHasOneSpellingUnderEveryKeyword(t *testing.T) {
 	}
 }
 
+func TestAPatternSaysNothingOfAKeyThatItDoesNotMatch(t *testing.T) {
+	if err := checked(t, `{"patternProperties": {"^x-": {"properties": {"mode": {}}}}}`, `{"other": {"Mode": 1}}`); err != nil {
+		t.Error(err)
+	}
+}
+
+// The library's hash leaves out signs, so it would compare each of these with every other.
+func TestItemsThatDifferOnlyInSignAreUnique(t *testing.T) {
+	items := make([]string, 1<<12)
+	for i := range items {
+		items[i] = "[" + strings.NewReplacer("0", "-1,", "1", "1,").Replace(fmt.Sprintf("%012b", i)) + "0]"
+	}
+	unique := ofA(`{"uniqueItems": true}`)
+	if err := checked(t, unique, `{"a": [`+strings.Join(items, ",")+"]}"); err != nil {
+		t.Error(err)
+	}
+	for list, repeats := range map[string]bool{
+		`[1, 1.0]`: true, `[0, -0]`: true, `[{"a": 5e-1, "b": "A"}, {"b": "\u0041", "a": 0.50}]`: true,
+		`[0.5, 1e2, "1e2", "1/2"]`: false, `[9007199254740992, 9007199254740993]`: false, `[[], {}, null, false, 0, ""]`: false,
+	} {
+		if err := checked(t, unique, `{"a": `+list+"}"); repeats != (err != nil) || repeats && err.Error() != "a fails its schema uniqueItems" {
+			t.Errorf("%s: got %v", list, err)
+		}
+	}
+}
+
+func TestASchemaThatIsItsOwnBranchIsUnusable(t *testing.T) {
+	for schema, want := range map[string]error{
+		`{"anyOf": [{}, {"$ref": "#"}]}`: errUnusableSchema,
+		`{"$defs": {"s": {}}, "allOf": [{"$ref": "#/$defs/s"}, {"$ref": "#/$defs/s"}], "items": {"$ref": "#"}}`: nil,
+	} {
+		if err := checked(t, schema, "{}"); !errors.Is(err, want) {
+			t.Errorf("%s: got %v", schema, err)
+		}
+	}
+}
+
 // The meter rewrites a compiled schema, and must change no verdict of the library's.
 func FuzzSchema(f *testing.F) {
 	for _, schema := range []string{
-		dynamicUnion, "false", `{"$ref": "#"}`, `{"$ref": "file:///schema.json"}`, ofA(`{"not": {"type": "integer", "enum": [1, 2.0]}}`),
+		ofA(`{"not": {"uniqueItems": true}}`), dynamicUnion, "false", `{"$ref": "#"}`, `{"$ref": "file:///schema.json"}`, ofA(`{"not": {"type": "integer", "enum": [1, 2.0]}}`),
 		ofA(`{"oneOf": [true, {"const": "x"}, {"pattern": "^(?!y)"}]}`), `{"if": {"required": ["a"]}, "then": ` + ofA("{}") + `, "unevaluatedProperties": false}`,
 		`{"$schema": "http://json-schema.org/draft-07/schema#", "dependencies": {"a": ["b"]}, "properties": {"a": {"items": [{}], "format": "date"}}}`,
 	} {
-		for _, arguments := range []string{`{"a": 2}`, `{"a": "x", "b": null}`, `{"a": [{"a": {}}]}`} {
+		for _, arguments := range []string{`{"a": 2}`, `{"a": "x", "b": null}`, `{"a": [{"a": {}}]}`, `{"a": [1, -1, 1.0]}`} {
 			f.Add(schema, arguments)
 		}
 	}

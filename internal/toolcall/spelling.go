@@ -2,6 +2,7 @@ package toolcall
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -12,26 +13,20 @@ import (
 	"github.com/authz/authz/internal/wire"
 )
 
-// checkSpelling refuses a key that differs from a declared one only in case. The schema and a
+// checkSpelling refuses a key that differs only in case from one that a schema names. The schema and a
 // condition would overlook it, and a server that ignores case would not.
-func checkSpelling(m *meter, schemas []*jsonschema.Schema, value any) error {
-	if !slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s != nil }) {
-		return nil
-	}
-	m.spend(0) // Only its time counts.
+func (c *compiledSchema) checkSpelling(schemas []*jsonschema.Schema, value any) error {
+	c.spend(0) // Only its time counts.
 	switch value := value.(type) {
 	case map[string]any:
-		return checkKeys(m, withBranches(schemas), value)
+		return c.checkKeys(reachable(schemas, c.branches), value)
 	case []any:
-		var ofItems []*jsonschema.Schema
-		for _, schema := range withBranches(schemas) {
-			each, _ := schema.Items.(*jsonschema.Schema)
-			tuple, _ := schema.Items.([]*jsonschema.Schema)
-			rest, _ := schema.AdditionalItems.(*jsonschema.Schema)
-			ofItems = slices.Concat(ofItems, []*jsonschema.Schema{each, rest, schema.Items2020, schema.Contains, schema.UnevaluatedItems}, tuple, schema.PrefixItems)
+		var below []*jsonschema.Schema
+		for _, schema := range reachable(schemas, c.branches) {
+			below = append(below, ofItems(schema)...)
 		}
 		for _, item := range value {
-			if err := checkSpelling(m, ofItems, item); err != nil {
+			if err := c.checkSpelling(below, item); err != nil {
 				return err
 			}
 		}
@@ -39,44 +34,59 @@ func checkSpelling(m *meter, schemas []*jsonschema.Schema, value any) error {
 	return nil
 }
 
-func checkKeys(m *meter, schemas []*jsonschema.Schema, object map[string]any) error {
-	declared, spellings := map[string][]*jsonschema.Schema{}, map[string]string{}
-	var ofOthers []*jsonschema.Schema
+func (c *compiledSchema) checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
+	if len(schemas) == 0 {
+		return nil
+	}
+	spellings := map[string][]string{}
 	for _, schema := range schemas {
-		for name, property := range schema.Properties {
-			declared[name], spellings[wire.FoldKey(name)] = append(declared[name], property), name
+		for _, name := range c.namedKeys(schema) {
+			spellings[wire.FoldKey(name)] = append(spellings[wire.FoldKey(name)], name)
 		}
-		other, _ := schema.AdditionalProperties.(*jsonschema.Schema)
-		ofOthers = slices.AppendSeq(append(ofOthers, other, schema.UnevaluatedProperties), maps.Values(schema.PatternProperties))
 	}
 	for key, member := range object {
-		below := declared[key]
-		if name, alike := spellings[laxKey(key)]; below == nil && alike {
-			return fmt.Errorf("%s is spelt in another case", name)
-		} else if below == nil {
-			below = ofOthers
+		if names := spellings[laxKey(key)]; names != nil && !slices.Contains(names, key) {
+			return fmt.Errorf("%s is spelt in another case", names[0])
 		}
-		if err := checkSpelling(m, below, member); err != nil {
+		if err := c.checkSpelling(ofMember(schemas, key), member); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// withBranches adds each schema that applies to the same value.
-func withBranches(schemas []*jsonschema.Schema) (all []*jsonschema.Schema) {
-	seen := map[*jsonschema.Schema]bool{nil: true}
-	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
-		if s := queue[0]; !seen[s] {
-			seen[s], all = true, append(all, s)
-			queue = append(append(append(append(queue, s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else), s.AllOf...), s.AnyOf...), s.OneOf...)
-			queue = slices.AppendSeq(queue, maps.Values(s.DependentSchemas))
-			if s.DynamicRef != nil {
-				queue = append(queue, s.DynamicRef.Ref)
-			}
+// namedKeys are those of an object that s describes, requires, depends on or bars.
+func (c *compiledSchema) namedKeys(s *jsonschema.Schema) []string {
+	names := requiredNames(s)
+	for _, keys := range []iter.Seq[string]{maps.Keys(s.Properties), maps.Keys(s.DependentRequired), maps.Keys(s.DependentSchemas), maps.Keys(s.Dependencies)} {
+		names = slices.AppendSeq(names, keys)
+	}
+	if s.PropertyNames != nil {
+		for _, ofName := range reachable([]*jsonschema.Schema{s.PropertyNames}, c.branches) {
+			names = append(names, c.constants[ofName]...)
 		}
 	}
-	return all
+	return names
+}
+
+// ofMember returns the schemas that an object's schemas have for its member.
+func ofMember(schemas []*jsonschema.Schema, key string) (all []*jsonschema.Schema) {
+	var unevaluated []*jsonschema.Schema
+	for _, s := range schemas {
+		before := len(all)
+		if property := s.Properties[key]; property != nil {
+			all = append(all, property)
+		}
+		for pattern, property := range s.PatternProperties {
+			if pattern.MatchString(key) {
+				all = append(all, property)
+			}
+		}
+		if len(all) == before {
+			all, unevaluated = append(all, schemasIn(s.AdditionalProperties)...), append(unevaluated, s.UnevaluatedProperties)
+		}
+	}
+	return append(all, unevaluated...)
 }
 
 // laxKey is a key as the least careful parser reads it.

@@ -13,12 +13,13 @@ import (
 const (
 	maxSchemaParts  = 5000
 	maxPointerBytes = 1024
+	maxAnchors      = 16
 )
 
 // schemaNumber has room for the largest float, which some generators give as a bound.
 var schemaNumber = regexp.MustCompile(`^[-.\d]{1,400}([eE][+-]?\d{1,3})?$`)
 
-var errLargeSchema = errors.New("it has too many parts, nests too deeply or has too large a number, so no call can be checked. Its author must simplify it")
+var errLargeSchema = errors.New("it has too many parts, nests too deeply or has too large a number or pattern, so no call can be checked. Its author must simplify it")
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1") // RFC 6901 §3
 
@@ -50,7 +51,7 @@ func (s *survey) fits(pointer string, value any) bool {
 			return false
 		}
 	}
-	return s.parts <= maxSchemaParts
+	return s.parts <= maxSchemaParts && len(s.dynamicAnchors) <= maxAnchors
 }
 
 func (s *survey) membersFit(pointer string, object map[string]any) bool {
