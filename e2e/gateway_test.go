@@ -106,6 +106,9 @@ func TestAGatewayThatIsAWorkloadCanRequireKeysAndListOrigins(t *testing.T) {
 		request.Header.Set("Origin", origin)
 		equal(t, origin, answerTo(t, request).status, want)
 	}
+	padded := mcpRequest(t, http.MethodPost, strict.base+"/mcp", token, readCall)
+	padded.Header.Set("Padding", strings.Repeat("x", 72<<10))
+	equal(t, "too many headers", answerTo(t, padded).status, http.StatusRequestHeaderFieldsTooLarge)
 }
 
 func TestAGatewayExplainsBadFlags(t *testing.T) {

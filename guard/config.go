@@ -48,8 +48,8 @@ type Config struct {
 	// needs. It is for an Offline server, where no contract says so.
 	ToolScopes map[string][]string
 
-	// AllowedOrigins are the web pages that may call, beside those of Resource's own
-	// origin, each as in "https://app.example.com". A request with another Origin gets 403.
+	// AllowedOrigins are the web pages that may call, beside those of Resource's own origin,
+	// Claude and ChatGPT, each as in "https://app.example.com". A request with another Origin gets 403.
 	AllowedOrigins []string
 
 	// HTTPClient lends its Transport and Timeout to requests to authz and to

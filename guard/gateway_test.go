@@ -143,7 +143,8 @@ func TestTheBackendGetsACallerTokenAndNothingOfTheCallers(t *testing.T) {
 	s.says("application/json", ranWork, "Set-Cookie", "a=b")
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	reply := s.Post(s.token, callWork, "Authz-Caller", "forged", "Authz_Caller", "forged", "Authz-Other", "forged", "Cookie", "forged", "X-Forwarded-User", "forged",
-		"Traceparent", "00-"+trace+"-00f067aa0ba902b7-01").Ran()
+		"Traceparent", "00-"+trace+"-00f067aa0ba902b7-01", "Origin", "https://claude.ai").Ran()
+	same(t, "the Origin at the backend", s.last().Get("Origin"), "")
 	heard := fmt.Sprint(s.last())
 	same(t, "the backend heard the caller's own", strings.Contains(heard, "forged") || strings.Contains(heard, s.token) || s.last().Get("Authorization") != "", false)
 	same(t, "the backend's cookie", reply.Header.Get("Set-Cookie"), "")

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/authz/authz/dpop"
 )
 
@@ -21,14 +23,15 @@ type Guard struct {
 	reports     *reporter
 	recheck     time.Duration // Between the decisions on an answer that goes on.
 
-	metadata    *resourceMetadata
-	verifier    *verifier
-	possession  *possessionChecker
-	credentials *credentialCache
-	outbound    http.Client
-	proving     http.RoundTripper // Adds proofs of Config.DPoPKey, and keeps nonces. Nil without a key.
-	pauses      []time.Duration   // Between the tries of a call that waits for a person.
-	log         *slog.Logger
+	metadata       *resourceMetadata
+	verifier       *verifier
+	possession     *possessionChecker
+	credentials    *credentialCache
+	outbound       http.Client
+	proving        http.RoundTripper // Adds proofs of Config.DPoPKey, and keeps nonces. Nil without a key.
+	pauses         []time.Duration   // Between the tries of a call that waits for a person.
+	log            *slog.Logger
+	strangeOrigins rate.Sometimes // Paces the warnings about them.
 }
 
 // New checks the configuration and returns its Guard. It does no network I/O,
@@ -50,16 +53,17 @@ func newGuard(config Config, now func() time.Time) (*Guard, error) {
 		return nil, fmt.Errorf("guard: Config.Issuer %w", err)
 	}
 	g := &Guard{
-		scopes:      scopeSet(config.Scopes),
-		toolScopes:  make(map[string][]string, len(config.ToolScopes)),
-		origins:     []string{originOf(resource)},
-		requireDPoP: config.RequireDPoP,
-		offline:     config.Offline,
-		recheck:     recheckInterval,
-		metadata:    newResourceMetadata(&config, resource),
-		outbound:    config.outboundClient(),
-		pauses:      connectionPauses,
-		log:         cmp.Or(config.Logger, slog.Default()),
+		scopes:         scopeSet(config.Scopes),
+		toolScopes:     make(map[string][]string, len(config.ToolScopes)),
+		origins:        append([]string{originOf(resource)}, hostedClients...),
+		strangeOrigins: rate.Sometimes{Interval: time.Minute},
+		requireDPoP:    config.RequireDPoP,
+		offline:        config.Offline,
+		recheck:        recheckInterval,
+		metadata:       newResourceMetadata(&config, resource),
+		outbound:       config.outboundClient(),
+		pauses:         connectionPauses,
+		log:            cmp.Or(config.Logger, slog.Default()),
 	}
 	for _, origin := range config.AllowedOrigins {
 		g.origins = append(g.origins, asOrigin(origin))

@@ -36,3 +36,20 @@ func TestAServersToolsAreReadForAHundredPages(t *testing.T) {
 	notes.Post(notes.Token(ada), callWork).Is(http.StatusBadGateway, "did not list its tools")
 	same(t, "pages", pages.Load(), 100)
 }
+
+func TestAMessageAndItsParamsHaveAtMost64Members(t *testing.T) {
+	s := newScripted(t, guard.Backend{})
+	s.says("application/json", `{"jsonrpc": "2.0", "id": 1, "result": {}}`)
+	ping := func(extra, params int) string {
+		members := func(count int) (text string) {
+			for n := range count {
+				text += fmt.Sprintf(`"m%d": 0, `, n)
+			}
+			return text
+		}
+		return `{"jsonrpc": "2.0", "id": 1, "method": "ping", ` + members(extra) + `"params": {` + members(params-1) + `"last": 0}}`
+	}
+	s.Post(s.token, ping(60, 64)).Is(http.StatusOK)
+	s.Post(s.token, ping(61, 1)).Is(http.StatusBadRequest, "64 members")
+	s.Post(s.token, ping(0, 65)).Is(http.StatusBadRequest, "64 members")
+}

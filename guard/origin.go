@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -8,6 +9,9 @@ import (
 
 	"github.com/authz/authz/internal/wire"
 )
+
+// hostedClients may send their own Origin, though no page is calling. Like any caller, they need a token.
+var hostedClients = []string{"https://claude.ai", "https://claude.com", "https://chatgpt.com"}
 
 // asOrigin spells an origin as browsers do (RFC 6454 §6.2). It returns "" for what is not one.
 func asOrigin(raw string) string {
@@ -29,5 +33,8 @@ func (g *Guard) checkOrigin(r *http.Request) *denial {
 	if len(sent) == 0 || len(sent) == 1 && slices.Contains(g.origins, sent[0]) {
 		return nil
 	}
+	g.strangeOrigins.Do(func() {
+		g.log.WarnContext(r.Context(), "guard refused an Origin that is not among its allowed origins", "origin", fmt.Sprintf("%.200s", asOrigin(sent[0])))
+	})
 	return &denial{status: http.StatusForbidden, code: wire.AccessDenied, description: "the request's Origin is not among this server's allowed origins"}
 }

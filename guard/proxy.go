@@ -29,7 +29,8 @@ type Backend struct {
 }
 
 // passedHeaders and those that begin with Mcp- are all that a backend gets of a request's.
-var passedHeaders = []string{"Accept", "Last-Event-Id", "Origin", "User-Agent", "Traceparent", "Tracestate", "Baggage"}
+// Origin has been checked, and a backend would judge it against its own Host.
+var passedHeaders = []string{"Accept", "Last-Event-Id", "User-Agent", "Traceparent", "Tracestate", "Baggage"}
 
 var errBackendRefused = errors.New("the backend redirected, or asked for other credentials")
 

@@ -89,6 +89,9 @@ func parseRPC(body []byte) (m *rpc, err error) {
 	if m.envelope, err = readObject(body, "id", "method", "params", "result", "error"); err != nil {
 		return nil, err
 	}
+	if len(m.envelope) > maxMembers {
+		return nil, errTooManyMembers
+	}
 	if m.envelope["method"] == nil && (m.envelope["result"] != nil || m.envelope["error"] != nil) {
 		result, err := readObject(m.envelope["result"], "_meta")
 		return m, cmp.Or(err, checkMeta(result))
@@ -100,6 +103,9 @@ func parseRPC(body []byte) (m *rpc, err error) {
 		return nil, errNoID
 	}
 	m.params, err = readObject(m.envelope["params"], "name", "arguments", "uri", "ref", "notifications", "taskId", "requestState", "inputResponses", "_meta")
+	if len(m.params) > maxMembers {
+		return nil, errTooManyMembers
+	}
 	if err = cmp.Or(err, checkMeta(m.params)); err == nil {
 		m.about, err = m.targets()
 	}
