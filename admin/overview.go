@@ -54,7 +54,7 @@ type Overview struct {
 	Intervals []Interval `json:"intervals"`
 	// Reasons are the commonest first.
 	Reasons []ReasonCount `json:"reasons"`
-	// CountedUntil is set if later requests are left out. Unused is then empty, as it cannot be known.
+	// CountedUntil is set if counting is more than five minutes behind. Unused is then empty, as it cannot be known.
 	CountedUntil time.Time `json:"counted_until,omitzero"`
 
 	Expired  Shortlist `json:"expired"`

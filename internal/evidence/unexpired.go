@@ -43,25 +43,40 @@ func (s TokenSearch) Run(db *gorm.DB) (found Unexpired, err error) {
 			return found, err
 		}
 	}
-	looked := s.candidates(db, indexed, found.Oldest).Select(tokenColumns).Limit(s.Depth)
-	var ids []string
-	if err := where(db.Table("(?) AS looked", looked), others).Order(grantOfRow+" DESC").Limit(s.Tokens).Pluck("id", &ids).Error; err != nil {
+	ids, err := s.firstMatches(db, s.candidates(db, indexed, found.Oldest), others)
+	if err != nil {
 		return found, err
 	}
 	edge, err := lastLookedAt(s.candidates(db, indexed, found.Oldest), s.Depth, nil)
-	if found.Partial = edge != ""; err != nil || len(ids) == 0 {
+	if found.Partial = edge != ""; found.Partial && len(indexed) == 0 {
+		// Tokens that last long may have crowded out the newest.
+		var newest []string
+		newest, err = s.firstMatches(db, s.newest(db), others)
+		ids = append(ids, newest...)
+	}
+	if err != nil || len(ids) == 0 {
 		return found, err
 	}
-	found.Receipts, err = find(db.Where("id IN ?", ids).Order(grantOfRow+" DESC"), s.Tenant)
+	found.Receipts, err = find(db.Where("id IN ?", ids).Order(grantOfRow+" DESC").Limit(s.Tokens), s.Tenant)
 	if len(found.Receipts) == s.Tokens {
 		found.Oldest = found.Receipts[s.Tokens-1].GrantID
 	}
 	return found, err
 }
 
+func (s TokenSearch) firstMatches(db, candidates *gorm.DB, matching []condition) (ids []string, err error) {
+	looked := db.Table("(?) AS looked", candidates.Select(tokenColumns).Limit(s.Depth))
+	err = where(looked, matching).Order(grantOfRow+" DESC").Limit(s.Tokens).Pluck("id", &ids).Error
+	return ids, err
+}
+
+func (s TokenSearch) newest(db *gorm.DB) *gorm.DB {
+	return Filter{From: s.Filter.From, Before: s.Before}.span(db, s.Tenant)
+}
+
 // enoughAt returns the grant at which the newest receipts have begun enough that match, or "" if they have not.
 func (s TokenSearch) enoughAt(db *gorm.DB, matching []condition) (grant string, err error) {
-	newest := Filter{From: s.Filter.From, Before: s.Before}.span(db, s.Tenant).Select(tokenColumns).Limit(s.Depth / 10)
+	newest := s.newest(db).Select(tokenColumns).Limit(s.Depth / 10)
 	err = where(db.Table("(?) AS newest", newest), matching).Where("grant_id = ''").Order("id DESC").Offset(s.Grants-1).Limit(1).Pluck("id", &grant).Error
 	return grant, err
 }

@@ -74,5 +74,11 @@ func TestATokenSearchFindsEachLiveTokenOnce(t *testing.T) {
 		if got, _, partial := all(evidence.TokenSearch{Grants: 100, Tokens: 100, Depth: 5}); len(got) != 5 || !partial {
 			t.Errorf("past its depth, a search found %d grants, partial %v", len(got), partial)
 		}
+		brief := evidence.New(ctx, evidence.TokenIssue, start.Add(time.Hour))
+		brief.Outcome, brief.Client, brief.JTI, brief.GrantID, brief.Expires = evidence.Allow, "other", brief.ID, brief.ID, start.Add(time.Hour+time.Minute)
+		succeeds(t, evidence.Insert(db.Exec(ctx), "a", brief))
+		if got, _, _ := all(evidence.TokenSearch{Filter: evidence.Filter{Client: "other"}, Grants: 4, Tokens: 100, Depth: 10}); len(got) != 1 {
+			t.Errorf("behind tokens that last longer, the newest was found %d times", len(got))
+		}
 	})
 }
