@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/authz/authz/dpop"
 	"github.com/authz/authz/internal/testbed"
 	"github.com/authz/authz/internal/wire"
 )
@@ -34,7 +35,7 @@ type work struct {
 
 // pacedLoad is the callers of a pair, and what they have spent.
 type pacedLoad struct {
-	tokens, assertions, signIns, changes, provisioning work
+	tokens, proofs, assertions, signIns, changes, provisioning work
 	// webhooks counts the deliveries that follow from the changes.
 	webhooks atomic.Int64
 
@@ -42,19 +43,24 @@ type pacedLoad struct {
 	stop    func()
 
 	mu sync.Mutex
-	// singleUse has the forms that may work once, in order. granted says which have.
-	singleUse []string
-	granted   map[string]bool
+	// singleUse has the requests that may work once, in order. granted says which have.
+	singleUse []tokenAsk
+	granted   map[tokenAsk]bool
 }
 
+// tokenAsk is a request for a token, with any DPoP proof.
+type tokenAsk struct{ form, proof string }
+
 func (l *pacedLoad) all() []*work {
-	return []*work{&l.tokens, &l.assertions, &l.signIns, &l.changes, &l.provisioning}
+	return []*work{&l.tokens, &l.proofs, &l.assertions, &l.signIns, &l.changes, &l.provisioning}
 }
 
 func (p *pair) startLoad() {
 	l := &p.load
-	l.granted = map[string]bool{}
+	l.granted = map[tokenAsk]bool{}
 	l.tokens = work{name: "client credentials", pause: 100 * time.Millisecond, round: func(int) bool { return p.getsToken(p.issuer) }}
+	key := newDPoPKey(p.t)
+	l.proofs = work{name: "DPoP proofs", pause: 500 * time.Millisecond, round: func(int) bool { return p.proveKey(key) }}
 	l.assertions = work{name: "ID-JAGs", pause: 500 * time.Millisecond, round: p.redeemAssertion}
 	l.signIns = work{name: "sign-in and refresh", pause: time.Second, round: p.signInAndRefresh}
 	l.changes = work{name: "admin changes", round: p.changeCatalog}
@@ -127,8 +133,8 @@ func (p *pair) finish() {
 	p.awaitService()
 	p.load.stop()
 	// The newest go first, since a code that comes again ends the refresh tokens after it.
-	for _, form := range slices.Backward(p.load.singleUse) {
-		p.await("an answer to a replay", func() bool { return p.spend(form).status != http.StatusServiceUnavailable })
+	for _, ask := range slices.Backward(p.load.singleUse) {
+		p.await("a verdict on a replay", func() bool { return slices.Contains([]int{http.StatusOK, http.StatusBadRequest}, p.spend(ask).status) })
 	}
 
 	p.listed()[0].awaitSealed(p.adminToken)
@@ -169,47 +175,64 @@ func (p *pair) asEditor(form url.Values) string {
 	return form.Encode()
 }
 
+func (p *pair) clientCredentials() string {
+	return p.asEditor(url.Values{"grant_type": {wire.GrantClientCredentials}, "resource": {reportsURL}, "scope": {"reports.read"}})
+}
+
 func (p *pair) askForToken(base string) response {
-	form := p.asEditor(url.Values{"grant_type": {wire.GrantClientCredentials}, "resource": {reportsURL}, "scope": {"reports.read"}})
 	sender := p.direct
 	if base == p.issuer {
 		sender = client
 	}
-	return p.settled(send(p.t.Context(), sender, http.MethodPost, base+"/token", form))
+	return p.settled(send(p.t.Context(), sender, http.MethodPost, base+"/token", p.clientCredentials()))
 }
 
 func (p *pair) getsToken(base string) bool { return p.askForToken(base).status == http.StatusOK }
 
-// spend sends a form that must never be granted twice.
-func (p *pair) spend(form string) response {
-	got := p.settled(send(p.t.Context(), client, http.MethodPost, p.issuer+"/token", form))
+// spend sends a request that must never be granted twice.
+func (p *pair) spend(ask tokenAsk) response {
+	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPost, p.issuer+"/token", strings.NewReader(ask.form))
+	if err != nil {
+		p.t.Error(err)
+		return response{}
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if ask.proof != "" {
+		request.Header.Set("DPoP", ask.proof)
+	}
+	got := p.settled(do(client, request))
 	l := &p.load
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before, seen := l.granted[form]
+	before, seen := l.granted[ask]
 	if !seen {
-		l.singleUse = append(l.singleUse, form)
+		l.singleUse = append(l.singleUse, ask)
 	}
 	if before && got.status == http.StatusOK {
-		p.t.Errorf("this worked twice: %s", form)
+		p.t.Errorf("this worked twice: %v", ask)
 	}
-	l.granted[form] = before || got.status == http.StatusOK
+	l.granted[ask] = before || got.status == http.StatusOK
 	return got
 }
 
-// race spends a form twice at once, and reports whether one was granted and the other refused.
-func (p *pair) race(form string) bool {
+// race spends a request twice at once, and reports whether one was granted and the other refused.
+func (p *pair) race(ask tokenAsk) bool {
 	other := make(chan int)
-	go func() { other <- p.spend(form).status }()
-	statuses := []int{p.spend(form).status, <-other}
+	go func() { other <- p.spend(ask).status }()
+	statuses := []int{p.spend(ask).status, <-other}
 	return slices.Contains(statuses, http.StatusOK) && slices.Contains(statuses, http.StatusBadRequest)
+}
+
+func (p *pair) proveKey(key *dpop.Key) bool {
+	proof, err := key.Prove(dpop.Request{Method: http.MethodPost, URL: p.issuer + "/token"}, "")
+	return err == nil && p.race(tokenAsk{p.clientCredentials(), proof})
 }
 
 // redeemAssertion meets a new person every other time, which takes a transaction of its own.
 func (p *pair) redeemAssertion(n int) bool {
 	assertion := p.provider.Sign(wire.TypIDJAG, testbed.Person(fmt.Sprint("person-", n/2), "support"),
 		testbed.Claims{"aud": p.issuer, "client_id": "editor", "resource": reportsURL, "scope": "reports.read"})
-	return p.race(p.asEditor(url.Values{"grant_type": {wire.GrantJWTBearer}, "assertion": {assertion}}))
+	return p.race(tokenAsk{form: p.asEditor(url.Values{"grant_type": {wire.GrantJWTBearer}, "assertion": {assertion}})})
 }
 
 func (p *pair) signInAndRefresh(int) bool {
@@ -219,14 +242,14 @@ func (p *pair) signInAndRefresh(int) bool {
 	if p.settled(response{}, err); err != nil {
 		return false
 	}
-	got := p.spend(p.asEditor(url.Values{
+	got := p.spend(tokenAsk{form: p.asEditor(url.Values{
 		"grant_type": {"authorization_code"}, "code": {callback.Query().Get("code")}, "code_verifier": {verifier}, "redirect_uri": {unservedRedirect},
-	}))
+	})})
 	var tokens oauth2.Token
 	if got.status != http.StatusOK || json.Unmarshal([]byte(got.body), &tokens) != nil {
 		return false
 	}
-	return p.race(p.asEditor(url.Values{"grant_type": {"refresh_token"}, "refresh_token": {tokens.RefreshToken}}))
+	return p.race(tokenAsk{form: p.asEditor(url.Values{"grant_type": {"refresh_token"}, "refresh_token": {tokens.RefreshToken}})})
 }
 
 // call sends JSON, and returns the ID in a successful answer.

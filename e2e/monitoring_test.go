@@ -30,6 +30,9 @@ func TestMetricsShowRequestsAndWhatWaits(t *testing.T) {
 			`authz_decisions_total{action="token.issue",error="",outcome="allow",reason=""} 2`,
 			"authz_ledger_batch_size_sum 2", "authz_ledger_commit_failures_total 0", "authz_ledger_waiting 0",
 			"authz_database_up 1", "authz_audit_unsealed_receipts 0", "authz_webhook_events_waiting 0", "go_sql_max_open_connections{", "authz_build_info{")
+		for _, chore := range []string{"sweep", "inspect", "seal", "prune", "rotate_keys"} { // Each series begins with its loop.
+			scrape(s, `authz_chore_failures_total{chore="`+chore+`"} 0`)
+		}
 		public, err := send(t.Context(), client, http.MethodGet, s.base+"/metrics", "")
 		must(t, err)
 		equal(t, "/metrics on the public port", public.status, http.StatusNotFound)
