@@ -218,7 +218,7 @@ func TestOnlyRegistrationsThatNoPersonUsedArePruned(t *testing.T) {
 }
 
 func TestTheOldestUnusedRegistrationMakesRoom(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, w *testbed.World) {
+	testbed.Each(t, func(_ *testing.T, w *testbed.World) {
 		w = byConsent(w.Replica(testbed.Company("acme")))
 		acme := w.Tenant("acme")
 		used, acmes := register(w, nil).ID, register(acme, nil).ID

@@ -78,5 +78,3 @@ func (s *site) restraintOf(v *visit, targets ...suspension.Target) (*restraint, 
 	}
 	return &restraint{Target: string(targets[0]), Held: set.Holding(targets...)}, nil
 }
-
-func (v *visit) mayTakeAccess() bool { return v.isApprover() }

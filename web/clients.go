@@ -83,7 +83,7 @@ func (s *site) listClients(v *visit) (err error) {
 }
 
 func newClientRow(v *visit, client *catalog.Client) clientRow {
-	row := clientRow{ID: client.ID, Name: client.Name, Grants: client.Grants, Proof: "Public", RequireDPoP: client.RequireDPoP, Link: v.links.object(client.Key())}
+	row := clientRow{ID: client.ID, Name: client.Name, Grants: client.Grants, Proof: "Public", RequireDPoP: client.RequireDPoP, Link: v.links.Object(client.Key())}
 	switch {
 	case client.Secret != nil:
 		row.Proof = "Secret"

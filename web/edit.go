@@ -97,7 +97,7 @@ func (s *site) submit(v *visit, f *editForm) error {
 	case f.madeSecret != "":
 		return showSecret(v, result, key.Name, f.madeSecret)
 	default:
-		return v.redirectAfter(result, v.links.object(key))
+		return v.redirectAfter(result, v.links.Object(key))
 	}
 	return f.render(v)
 }

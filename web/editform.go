@@ -90,7 +90,7 @@ func newEditForm(v *visit, key catalog.Key, editing bool, values url.Values) *ed
 	if editing {
 		object := v.catalog.Get(key)
 		stored, f.Version, f.Name = membersOf(object), v.catalog.Version(key), key.Name
-		f.Editing, f.Title, f.Submit, f.Action, f.Back = key.String(), "Edit "+key.String(), "Save", v.links.Edit(key), v.links.object(key)
+		f.Editing, f.Title, f.Submit, f.Action, f.Back = key.String(), "Edit "+key.String(), "Save", v.links.Edit(key), v.links.Object(key)
 		if values != nil {
 			// It is never empty, which would mean a new object.
 			f.Version = cmp.Or(values.Get("version"), "none")

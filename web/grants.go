@@ -53,7 +53,7 @@ func newGrantRow(live *grant.Live) grantRow {
 }
 
 func (s *site) listGrants(v *visit) error {
-	view := grantsView{Subject: v.queryField("subject"), Client: v.queryField("client"), Server: v.queryField("server"), MayEnd: v.mayTakeAccess()}
+	view := grantsView{Subject: v.queryField("subject"), Client: v.queryField("client"), Server: v.queryField("server"), MayEnd: v.isApprover()}
 	among, cursor := grant.Among{Subject: view.Subject.Value, Client: view.Client.Value, Server: view.Server.Value}, v.query("cursor")
 	if _, isID := evidence.TimeOf(among.Subject); isID {
 		return v.redirect(v.links.Grant(strings.ToLower(among.Subject)))
@@ -106,7 +106,7 @@ func (s *site) showGrant(v *visit) error {
 		return err
 	}
 	return grantPage.render(v, http.StatusOK, grantView{
-		grantRow: newGrantRow(live), MayEnd: v.mayTakeAccess(), Receipts: v.links.receiptsWhere(evidence.Filter{GrantID: live.ID}),
+		grantRow: newGrantRow(live), MayEnd: v.isApprover(), Receipts: v.links.receiptsWhere(evidence.Filter{GrantID: live.ID}),
 	})
 }
 

@@ -57,7 +57,7 @@ func (s *site) showHistory(kind catalog.Kind) handler {
 	return func(v *visit) error {
 		view := historyView{Key: v.key(kind), Back: v.links.list(kind)}
 		if v.catalog.Get(view.Key) != nil {
-			view.Back = v.links.object(view.Key)
+			view.Back = v.links.Object(view.Key)
 		}
 		page, err := s.admin.History(v.ctx(), v.caller, view.Key, v.cursor(), rowsPerPage)
 		if err != nil {

@@ -47,7 +47,7 @@ func (l links) below(key catalog.Key, page string) string {
 	}
 }
 
-func (l links) object(key catalog.Key) string {
+func (l links) Object(key catalog.Key) string {
 	if key.Kind == catalog.Admins {
 		return l.list(key.Kind)
 	}
@@ -57,13 +57,12 @@ func (l links) object(key catalog.Key) string {
 func (l links) list(kind catalog.Kind) string { return l.base + kindPaths[kind].list }
 
 func (l links) Add(kind catalog.Kind) string   { return l.base + kindPaths[kind].add }
-func (l links) Object(key catalog.Key) string  { return l.object(key) }
 func (l links) Edit(key catalog.Key) string    { return l.below(key, editPath) }
 func (l links) Remove(key catalog.Key) string  { return l.below(key, removePath) }
 func (l links) History(key catalog.Key) string { return l.below(key, historyPath) }
 func (l links) Test(key catalog.Key) string    { return l.below(key, testPath) }
 func (l links) Rule(name string) string {
-	return l.object(catalog.Key{Kind: catalog.Rules, Name: name})
+	return l.Object(catalog.Key{Kind: catalog.Rules, Name: name})
 }
 
 func (l links) Rotate(id string) string {

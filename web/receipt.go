@@ -78,7 +78,7 @@ func whoFacts(v *visit, r *evidence.Receipt) []fact {
 	}
 	issuer := fact{Label: "Workload issuer", Value: r.WorkloadIssuer}
 	if key := (catalog.Key{Kind: catalog.WorkloadIssuers, Name: r.WorkloadIssuer}); v.catalog.Get(key) != nil {
-		issuer.Link = v.links.object(key)
+		issuer.Link = v.links.Object(key)
 	}
 	return established([]fact{
 		{Label: "Email", Value: r.Email},

@@ -45,7 +45,7 @@ func (r *removal) blockedBy(l links, faults []catalog.Fault) {
 			continue
 		}
 		key := fault.Object.Key()
-		if found := (referrer{Noun: key.Kind.Noun(), Name: key.Name, Link: l.object(key), Key: faultKey(fault)}); !slices.Contains(r.Referrers, found) {
+		if found := (referrer{Noun: key.Kind.Noun(), Name: key.Name, Link: l.Object(key), Key: faultKey(fault)}); !slices.Contains(r.Referrers, found) {
 			r.Referrers = append(r.Referrers, found)
 		}
 	}

@@ -28,7 +28,7 @@ func (s *site) listSuspensions(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := suspensionsView{Search: v.query("q"), Role: v.caller.Role(v.catalog), MaySuspend: v.mayTakeAccess()}
+	view := suspensionsView{Search: v.query("q"), Role: v.caller.Role(v.catalog), MaySuspend: v.isApprover()}
 	if view.Done, err = s.confirmation(v); err != nil {
 		return err
 	}

@@ -1,6 +1,12 @@
 package tokenclient
 
-import "testing"
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
 
 func TestOnlyLoopbackMayUseHTTP(t *testing.T) {
 	for raw, allowed := range map[string]bool{
@@ -18,6 +24,18 @@ func TestOnlyLoopbackMayUseHTTP(t *testing.T) {
 	} {
 		if _, err := parseSecure(raw); (err == nil) != allowed {
 			t.Errorf("%s: got %v, want allowed to be %t", raw, err, allowed)
+		}
+	}
+}
+
+func TestASecretsFileIsBounded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	for size, want := range map[int]string{maxFileBytes: "<nil>", maxFileBytes + 1: "longer than"} {
+		if err := os.WriteFile(path, make([]byte, size), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := readFile(path); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%d bytes: got %v", size, err)
 		}
 	}
 }

@@ -113,7 +113,3 @@ func (secret) supply(_ context.Context, o *order) (supplier, error) {
 		return credential{token: o.upstream.Secret.Reveal(), scopes: o.scopes, usableFor: limit}, nil
 	}, nil
 }
-
-func (secret) test(context.Context, *tenant.Tenant, *catalog.Upstream) (string, error) {
-	return "", errNoProvider
-}

@@ -20,10 +20,11 @@ type Trial struct {
 // Test tries an upstream's provider as far as that can be done without a person, and keeps
 // no token. The caller has committed its receipt.
 func (s *Service) Test(ctx context.Context, t *tenant.Tenant, u *catalog.Upstream) (Trial, error) {
-	if !u.HasProvider() {
+	kind, ok := s.kinds[u.Kind].(provided)
+	if !ok {
 		return Trial{}, errNoProvider
 	}
-	detail, err := s.kinds[u.Kind].test(ctx, t, u)
+	detail, err := kind.test(ctx, t, u)
 	if failure, ok := errors.AsType[*providerError](err); ok {
 		s.noteFailure(ctx, t, u.Name, failure)
 		return Trial{Detail: "It failed: " + failure.cause + "."}, nil

@@ -57,6 +57,10 @@ func New(parts Parts) *Service {
 type kind interface {
 	// supply runs within the decision, and may refuse it. It asks no provider.
 	supply(ctx context.Context, o *order) (supplier, error)
+}
+
+// provided is a kind with a provider to ask.
+type provided interface {
 	// test tries as much as can be tried without a person, and says what that showed.
 	test(ctx context.Context, t *tenant.Tenant, u *catalog.Upstream) (string, error)
 }
