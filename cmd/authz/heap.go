@@ -8,19 +8,30 @@ import (
 	"time"
 )
 
-// heapFloor is how large the heap may grow between collections, however little of it is live.
-const heapFloor = 32 << 20
+const (
+	// heapFloor is how large the heap may grow between collections, however little of it is live.
+	heapFloor = 32 << 20
+	// largeHeap is a live heap that misses the processor's caches, so that marking it takes about twice as long for each byte.
+	largeHeap = 96 << 20
+)
 
-// keepHeapFloor spares a busy server with a small heap from collecting every few hundred requests. GOGC turns it off.
-func keepHeapFloor(ctx context.Context) {
+// paceCollections trades memory for time where the collector would take most: in a small heap, and in a large one. GOGC turns it off.
+func paceCollections(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const usualPercent, mostPercent = 100, 400
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for ticks := time.Tick(time.Second); ctx.Err() == nil; <-ticks {
 		metrics.Read(live)
-		percentOfLive := int(100 * heapFloor / max(live[0].Value.Uint64(), 1<<20)) //nolint:gosec // It is at most 3,200.
-		debug.SetGCPercent(min(max(percentOfLive-100, usualPercent), mostPercent))
+		debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
 	}
+}
+
+func growthPercent(live uint64) int {
+	const usual, whenLarge, most = 100, 200, 400
+	if live >= largeHeap {
+		return whenLarge
+	}
+	floorPercent := int(100 * heapFloor / max(live, 1<<20)) //nolint:gosec // It is at most 3,200.
+	return min(max(floorPercent-100, usual), most)
 }
