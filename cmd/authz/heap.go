@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -17,6 +18,7 @@ const (
 
 // paceCollections trades memory for time where the collector would take most: in a small heap, and in a large one. GOGC turns it off.
 func paceCollections(ctx context.Context) {
+	runtime.MemProfileRate = 0 // Nothing serves a profile, and its samples are never freed.
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -9,13 +9,14 @@ package directory
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/cache"
-
 	"github.com/authz/authz/internal/store"
 )
 
@@ -38,9 +39,11 @@ type Directory struct {
 
 type personKey struct{ tenant, id string }
 
-type ownerKey struct {
-	tenant string
-	identityKey
+// ownerKey is a digest, which is a third of the size of what it stands for.
+type ownerKey [sha256.Size]byte
+
+func newOwnerKey(tenant string, key identityKey) ownerKey {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", tenant, key.Issuer, key.IssuerTenant, key.Subject))
 }
 
 type personRow struct {
@@ -102,10 +105,21 @@ func (d *Directory) load(ctx context.Context, tenant, id string) (*Person, error
 	if err != nil {
 		return nil, err
 	}
-	// GORM leaves room for twenty rows in each slice, which would be most of the cache.
-	person.identities, person.addresses, person.accounts = slices.Clone(person.identities), slices.Clone(person.addresses), slices.Clone(person.accounts)
+	person.shrink(tenant)
 	d.Keep(tenant, person)
 	return person, nil
+}
+
+// shrink drops what would be most of the cache: the room that GORM leaves for twenty rows in each slice, and second copies of strings.
+func (p *Person) shrink(tenant string) {
+	p.identities, p.addresses, p.accounts = slices.Clone(p.identities), slices.Clone(p.addresses), slices.Clone(p.accounts)
+	for n := range p.identities {
+		i := &p.identities[n]
+		i.Tenant, i.Person = tenant, p.ID
+		if at := slices.Index(p.addresses, i.Email); at >= 0 {
+			i.Email = p.addresses[at]
+		}
+	}
 }
 
 // readPerson reads the version first. If the person changes while the rest is read,
@@ -131,7 +145,8 @@ func readPerson(db *gorm.DB, tenant, id string) (*Person, error) {
 
 // owner returns the ID of the person with an identity, or "".
 func (d *Directory) owner(ctx context.Context, tenant string, key identityKey) (string, error) {
-	if id, ok := d.owners.Get(ownerKey{tenant, key}); ok {
+	cached := newOwnerKey(tenant, key)
+	if id, ok := d.owners.Get(cached); ok {
 		return id, nil
 	}
 	var id string
@@ -139,7 +154,7 @@ func (d *Directory) owner(ctx context.Context, tenant string, key identityKey) (
 		Where("tenant = ? AND issuer = ? AND issuer_tenant = ? AND subject = ?", tenant, key.Issuer, key.IssuerTenant, key.Subject).
 		Scan(&id).Error
 	if err == nil && id != "" {
-		d.owners.Set(ownerKey{tenant, key}, id)
+		d.owners.Set(cached, id)
 	}
 	return id, err
 }

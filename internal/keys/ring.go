@@ -2,9 +2,11 @@ package keys
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -27,8 +29,8 @@ type Ring struct {
 	// signers has, for each type, one for each key of the line.
 	signers map[string][]jose.Signer
 	public  jose.JSONWebKeySet
-	// verified holds the payloads whose signatures were good. It ends with the ring, and so with any of its keys.
-	verified *cache.Cache[[sha256.Size]byte, []byte]
+	// verified holds digests of the tokens whose signatures were good. It ends with the ring, and so with any of its keys.
+	verified *cache.Cache[[sha256.Size]byte, struct{}]
 }
 
 func newRing(l line, private map[string]jose.JSONWebKey, types ...string) (*Ring, error) {
@@ -37,7 +39,7 @@ func newRing(l line, private map[string]jose.JSONWebKey, types ...string) (*Ring
 	}
 	ring := &Ring{
 		line: l, signers: map[string][]jose.Signer{},
-		verified: cache.New[[sha256.Size]byte, []byte](rememberedTokens, 0),
+		verified: cache.New[[sha256.Size]byte, struct{}](rememberedTokens, 0),
 	}
 	for _, stored := range l {
 		key := private[stored.ID]
@@ -75,21 +77,29 @@ func (r *Ring) Sign(typ string, claims *wire.Claims) (string, error) {
 
 // Verify returns the claims of a JWT of one type that this ring signed. It does not look at them.
 func (r *Ring) Verify(typ, token string) (*wire.Claims, error) {
-	digest := sha256.Sum256([]byte(typ + "\x00" + token)) // No type has a NUL.
-	payload, known := r.verified.Get(digest)
-	if !known {
-		signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{Algorithm})
-		if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
-			return nil, ErrNotOurs
-		}
-		if payload, err = signed.Verify(r.public); err != nil {
-			return nil, ErrNotOurs
-		}
-		r.verified.Set(digest, payload)
+	if !r.hasSigned(typ, token) {
+		return nil, ErrNotOurs
 	}
 	var claims wire.Claims
-	if json.Unmarshal(payload, &claims) != nil {
+	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
 		return nil, ErrNotOurs
 	}
 	return &claims, nil
+}
+
+func (r *Ring) hasSigned(typ, token string) bool {
+	digest := sha256.Sum256([]byte(typ + "\x00" + token)) // No type has a NUL.
+	if _, known := r.verified.Get(digest); known {
+		return true
+	}
+	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{Algorithm})
+	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
+		return false
+	}
+	if _, err := signed.Verify(r.public); err != nil {
+		return false
+	}
+	r.verified.Set(digest, struct{}{})
+	return true
 }

@@ -39,7 +39,7 @@ func postgresConfig(url string) (*pgx.ConnConfig, error) {
 	}
 	// Named prepared statements do not survive PgBouncer's transaction mode.
 	if !strings.Contains(url, "default_query_exec_mode=") {
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		config.DefaultQueryExecMode, config.StatementCacheCapacity = pgx.QueryExecModeCacheDescribe, 0
 	}
 	return config, nil
 }
