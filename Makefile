@@ -30,7 +30,7 @@ lint: $(GOLANGCI_LINT)
 	go vet ./...
 
 bench:
-	@AUTHZ_TEST_BENCH=1 scripts/with-test-peers go test -run '^$$' -bench . -benchtime 1x -timeout 0 -p 1 ./e2e ./internal/auditlog
+	@AUTHZ_TEST_BENCH=1 CGO_ENABLED=0 scripts/with-test-peers go test -run '^$$' -bench . -benchtime 1x -timeout 0 -p 1 ./e2e ./internal/auditlog
 
 dist:
 	@scripts/dist $(PLATFORMS)

@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	rounds    = flag.Int("rounds", 5, "how many rounds a benchmark gives each contender, after one to warm up")
+	rounds    = flag.Int("rounds", 11, "how many rounds a benchmark gives each contender, after one to warm up")
 	roundTime = flag.Duration("round-time", 3*time.Second, "the length of a round")
 )
 
