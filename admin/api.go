@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"reflect"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -31,6 +32,20 @@ type api struct {
 
 // MountAPI adds the JSON API, at its path below a tenant.
 func MountAPI(e *echo.Echo, service *Service, log *slog.Logger) {
+	a := &api{service: service, log: log}
+	// The routes' schemas take megabytes, and many replicas only issue tokens.
+	mux := sync.OnceValue(a.buildRoutes)
+	dispatch := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { mux().ServeHTTP(w, r) })
+	routes := echo.WrapHandler(a.authenticated(http.StripPrefix(apiPath, a.cleanPathsOnly(dispatch))))
+	e.Any(apiPath, routes)
+	e.Any(apiPath+"/*", routes)
+	a.mountDescriptions(e, routes, func() ([]byte, error) {
+		mux()
+		return a.huma.OpenAPI().MarshalJSON()
+	})
+}
+
+func (a *api) buildRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	config := huma.DefaultConfig("authz admin API", "1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
@@ -39,7 +54,7 @@ func MountAPI(e *echo.Echo, service *Service, log *slog.Logger) {
 	config.Transformers = []huma.Transformer{asOurProblem}
 	config.Components.Schemas = newSchemaRegistry()
 
-	a := &api{service: service, huma: humago.New(mux, config), log: log}
+	a.huma = humago.New(mux, config)
 	a.addObjectRoutes()
 	a.addManifestRoutes()
 	a.addFleetRoutes()
@@ -57,10 +72,8 @@ func MountAPI(e *echo.Echo, service *Service, log *slog.Logger) {
 	a.addAuditLogRoutes()
 	a.addReplayRoutes()
 	mux.HandleFunc("/", a.noRoute)
-	routes := echo.WrapHandler(a.authenticated(http.StripPrefix(apiPath, a.cleanPathsOnly(mux))))
-	e.Any(apiPath, routes)
-	e.Any(apiPath+"/*", routes)
-	a.mountDescriptions(e, routes)
+	describeAPI(a.huma.OpenAPI())
+	return mux
 }
 
 func (a *api) noRoute(w http.ResponseWriter, r *http.Request) {

@@ -26,19 +26,8 @@ const (
 
 // mountDescriptions serves the OpenAPI document and the manifest's schema. They are the same for
 // everyone and editors send no token, so they alone are open. Other methods go to the routes.
-func (a *api) mountDescriptions(e *echo.Echo, routes echo.HandlerFunc) {
-	document := a.huma.OpenAPI()
-	document.Info.Description = "Bodies may be JSON or YAML. Errors are RFC 9457 documents."
-	document.Servers = []*huma.Server{{URL: issuerMark + apiPath}}
-	document.Security = []map[string][]string{{securityScheme: {}}}
-	document.Components.SecuritySchemes = map[string]*huma.SecurityScheme{securityScheme: {
-		Type: "http", Scheme: "bearer", BearerFormat: "JWT",
-		Description: "An access token for the resource " + issuerMark + tenant.AdminPath + ", as authz token --admin prints it. A key-bound one goes as DPoP.",
-	}}
-	delete(document.Components.Schemas.Map(), "ErrorModel") // asOurProblem replaces huma's errors.
-	delete(document.Components.Schemas.Map(), "ErrorDetail")
-
-	for name, generate := range map[string]func() ([]byte, error){"/openapi.json": document.MarshalJSON, "/manifest.schema.json": manifest.Schema} {
+func (a *api) mountDescriptions(e *echo.Echo, routes echo.HandlerFunc, openAPI func() ([]byte, error)) {
+	for name, generate := range map[string]func() ([]byte, error){"/openapi.json": openAPI, "/manifest.schema.json": manifest.Schema} {
 		generated := sync.OnceValues(generate)
 		e.Any(apiPath+name, func(c echo.Context) error {
 			if method := c.Request().Method; method != http.MethodGet && method != http.MethodHead {
@@ -53,6 +42,18 @@ func (a *api) mountDescriptions(e *echo.Echo, routes echo.HandlerFunc) {
 			return c.JSONBlob(http.StatusOK, bytes.ReplaceAll(text, []byte(issuerMark), quoted[1:len(quoted)-1]))
 		})
 	}
+}
+
+func describeAPI(document *huma.OpenAPI) {
+	document.Info.Description = "Bodies may be JSON or YAML. Errors are RFC 9457 documents."
+	document.Servers = []*huma.Server{{URL: issuerMark + apiPath}}
+	document.Security = []map[string][]string{{securityScheme: {}}}
+	document.Components.SecuritySchemes = map[string]*huma.SecurityScheme{securityScheme: {
+		Type: "http", Scheme: "bearer", BearerFormat: "JWT",
+		Description: "An access token for the resource " + issuerMark + tenant.AdminPath + ", as authz token --admin prints it. A key-bound one goes as DPoP.",
+	}}
+	delete(document.Components.Schemas.Map(), "ErrorModel") // asOurProblem replaces huma's errors.
+	delete(document.Components.Schemas.Map(), "ErrorDetail")
 }
 
 // newSchemaRegistry knows the catalog's types. A later type with a name that is taken gets its package's too.
