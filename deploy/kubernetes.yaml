@@ -60,7 +60,7 @@ spec:
             timeoutSeconds: 3
           resources:
             requests: {cpu: 250m, memory: 128Mi}
-            limits: {memory: 512Mi}
+            limits: {memory: 512Mi} # docs/performance.md says when to allow more.
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
