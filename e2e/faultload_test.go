@@ -230,9 +230,13 @@ func (p *pair) proveKey(key *dpop.Key) bool {
 
 // redeemAssertion meets a new person every other time, which takes a transaction of its own.
 func (p *pair) redeemAssertion(n int) bool {
-	assertion := p.provider.Sign(wire.TypIDJAG, testbed.Person(fmt.Sprint("person-", n/2), "support"),
+	return p.race(tokenAsk{form: p.idJAGForm(fmt.Sprint("person-", n/2))})
+}
+
+func (p *pair) idJAGForm(person string) string {
+	assertion := p.provider.Sign(wire.TypIDJAG, testbed.Person(person, "support"),
 		testbed.Claims{"aud": p.issuer, "client_id": "editor", "resource": reportsURL, "scope": "reports.read"})
-	return p.race(tokenAsk{form: p.asEditor(url.Values{"grant_type": {wire.GrantJWTBearer}, "assertion": {assertion}})})
+	return p.asEditor(url.Values{"grant_type": {wire.GrantJWTBearer}, "assertion": {assertion}})
 }
 
 func (p *pair) signInAndRefresh(int) bool {

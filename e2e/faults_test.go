@@ -152,6 +152,11 @@ func TestFaultThePoolHasTwoConnections(t *testing.T) {
 func TestFaultAProvidersKeysAreGone(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, testdb.Postgres(t).URL)
+	for _, r := range p.listed() { // The load may so far have made only one replica fetch the keys.
+		p.await("an ID-JAG at each replica", func() bool {
+			return p.settled(send(t.Context(), p.direct, http.MethodPost, r.base+"/token", p.idJAGForm("bo"))).status == http.StatusOK
+		})
+	}
 	p.provider.Down.Store(true)
 	p.awaitWork(&p.load.assertions) // The keys that were fetched still serve.
 	p.provider.Key.Store(testbed.NewKey(t))
