@@ -107,11 +107,13 @@ type DecisionContext struct {
 	TraceID string `json:"trace_id,omitempty"`
 
 	// Code is invalid_token, invalid_dpop_proof or insufficient_scope for a fault of the token, and otherwise
-	// access_denied.
+	// access_denied. It is invalid_request beside an Error.
 	Code        ErrorCode `json:"code,omitempty"`
 	Reason      Reason    `json:"reason,omitempty"`
 	Description string    `json:"description,omitempty"`
 	URL         string    `json:"url,omitempty"`
+	// Error is set for an evaluation of a batch that could not be decided.
+	Error *EvaluationError `json:"error,omitempty"`
 	// Scope is the one that the token lacks.
 	Scope string `json:"scope,omitempty"`
 	// NeedsDefinition asks for the same evaluation again, with the tool's Definition.
@@ -139,6 +141,12 @@ type DecisionContext struct {
 	Roots bool `json:"roots,omitempty"`
 	// Reports asks for an Outcome.
 	Reports bool `json:"reports,omitempty"`
+}
+
+// EvaluationError is the HTTP error that an evaluation would have got by itself.
+type EvaluationError struct {
+	Status  int    `json:"status"`
+	Message string `json:"message"`
 }
 
 // Backend is a served server's, as the catalog had it for one decision.

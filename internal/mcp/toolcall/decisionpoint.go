@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/grant"
@@ -176,16 +179,17 @@ var stopsAt = map[string]func(decision bool) bool{
 
 // evaluateAll fills in each evaluation from the batch's defaults, and decides them in their order.
 func (p *decisionPoint) evaluateAll(ctx context.Context, batch *wire.Evaluations) ([]wire.Verdict, error) {
-	isList := len(batch.Evaluations) > 0
+	hasWhole, allAreEntries := false, true
 	for i := range batch.Evaluations {
 		e := &batch.Evaluations[i]
 		e.Subject, e.Action = cmp.Or(e.Subject, batch.Subject), cmp.Or(e.Action, batch.Action)
 		e.Resource, e.Context = cmp.Or(e.Resource, batch.Resource), cmp.Or(e.Context, batch.Context)
-		if !isWhole(e) {
-			return nil, p.malformed(ctx, incomplete)
+		if isWhole(e) {
+			hasWhole = true
+			allAreEntries = allAreEntries && isEntry(e) && e.Subject == batch.Subject && e.Action == batch.Action
 		}
-		isList = isList && isEntry(e) && e.Subject == batch.Subject && e.Action == batch.Action
 	}
+	isList := hasWhole && allAreEntries
 	stops := stopsAt[cmp.Or(batch.Options.Semantic, "execute_all")]
 	switch {
 	case stops == nil:
@@ -200,24 +204,52 @@ func (p *decisionPoint) evaluateAll(ctx context.Context, batch *wire.Evaluations
 func (p *decisionPoint) decideBatch(
 	ctx context.Context, all []wire.Evaluation, isList bool, stops func(bool) bool,
 ) (verdicts []wire.Verdict, err error) {
-	verdicts = make([]wire.Verdict, len(all))
+	var listed []wire.Verdict
 	if isList {
-		if verdicts, err = p.decideEntries(ctx, all); err != nil {
+		entries := slices.DeleteFunc(slices.Clone(all), func(e wire.Evaluation) bool { return !isWhole(&e) })
+		if listed, err = p.decideEntries(ctx, entries); err != nil {
 			return nil, err
 		}
 	}
+	// They share a receipt, or one request could write 10,000.
+	refuseIncomplete := sync.OnceValues(func() (wire.Verdict, error) { return p.refuseIncomplete(ctx) })
+	verdicts = make([]wire.Verdict, len(all))
 	for i := range all {
-		if !isList {
-			if verdicts[i], err = p.decide(ctx, &all[i]); err != nil {
-				return nil, err
-			}
+		switch e := &all[i]; {
+		case !isWhole(e):
+			verdicts[i], err = refuseIncomplete()
+		case isList:
+			verdicts[i], listed = listed[0], listed[1:]
+		default:
+			verdicts[i], err = p.decide(ctx, e)
 			if verdicts[i].Context.Code != wire.InvalidDPoPProof { // Those that share the subject share its one proof.
-				all[i].Subject.Properties.Proof = nil
+				e.Subject.Properties.Proof = nil
 			}
+		}
+		if err != nil {
+			return nil, err
 		}
 		if stops(verdicts[i].Decision) {
 			return verdicts[:i+1], nil
 		}
 	}
 	return verdicts, nil
+}
+
+// refuseIncomplete answers an evaluation of a batch that lacks a member. AuthZEN 1.0 has its error in its own
+// context, and keeps HTTP's errors for what concerns the whole request, such as who asks.
+func (p *decisionPoint) refuseIncomplete(ctx context.Context) (wire.Verdict, error) {
+	id, err := p.runOnly(ctx, receipt.MessageDecide, func(context.Context, *grant.Attempt, *grant.Client) error {
+		return grant.Refuse(wire.InvalidRequest, incomplete)
+	})
+	refusal, refused := errors.AsType[*grant.RefusalError](err)
+	if !refused || refusal.Code != wire.InvalidRequest || refusal.Description != incomplete {
+		return wire.Verdict{}, err
+	}
+	return wire.Verdict{Context: wire.DecisionContext{
+		Receipt:     id,
+		Code:        wire.InvalidRequest,
+		Description: incomplete,
+		Error:       &wire.EvaluationError{Status: http.StatusBadRequest, Message: incomplete},
+	}}, nil
 }
