@@ -60,6 +60,9 @@ func (c *Caller) HasScope(scope string) bool { return slices.Contains(c.Scopes, 
 // API key in the header that authz names. Without scopes it asks for all that the
 // caller's token backs.
 //
+// Where the server may reach several upstreams with that URL, write it as
+// URL#NAME, or ask for scopes that only one of them has. Otherwise the exchange is refused.
+//
 // The client makes requests only to upstreamURL and the paths under it, also
 // after a redirect; any other request fails. So does every request once the
 // caller's token has expired. A refused exchange is an [*ExchangeError]; for one

@@ -62,6 +62,7 @@ type Backend struct {
 	// AllowHTTP lets it be http on a network that you trust, such as a pod's or a mesh.
 	AllowHTTP bool
 	// Upstream, if set, is the URL of the upstream whose credential each request is sent with.
+	// Write URL#NAME where the server may reach several upstreams with that URL.
 	Upstream string
 	// ThirdParty says that another company runs it, so that it is sent no Authz-Caller. Nor is
 	// one whose Upstream is of any other kind than jwt.

@@ -118,6 +118,7 @@ func respond(responder fosite.AccessResponder, answer wire.TokenResponse) {
 	setIfGiven("resource", answer.Resource)
 	setIfGiven("issued_token_type", answer.IssuedTokenType)
 	setIfGiven("id_token", answer.IDToken)
+	setIfGiven("upstream", answer.Upstream)
 }
 
 // session carries an attempt and its decision through fosite. Scope and audience

@@ -25,7 +25,7 @@ type routeFlags struct {
 	Backend          string   `placeholder:"URL" help:"The MCP endpoint behind the gateway."`
 	ClientID         string   `placeholder:"ID" help:"The server's own client, whose secret is in AUTHZ_CLIENT_SECRET."`
 	TokenFile        string   `placeholder:"FILE" help:"${gateway_token_file}"`
-	Upstream         string   `placeholder:"URL" help:"Send the backend this upstream's credential."`
+	Upstream         string   `placeholder:"URL[#NAME]" help:"Send the backend this upstream's credential."`
 	ThirdParty       bool     `help:"Another company runs the backend, so send it no Authz-Caller."`
 	AllowHTTPBackend bool     `name:"allow-http-backend" help:"${http_backend}"`
 	RequireDPoP      bool     `name:"require-dpop" help:"Refuse tokens that are not bound to a key."`

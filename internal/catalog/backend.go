@@ -91,6 +91,14 @@ func (s *Snapshot) ResourceOf(upstream string) string {
 	}
 }
 
+// RefTo names an upstream so that no other at its URL is taken for it. It is empty if there is no such upstream.
+func (s *Snapshot) RefTo(upstream string) string {
+	if s.Upstream(upstream) == nil {
+		return ""
+	}
+	return wire.UpstreamRef{URL: s.ResourceOf(upstream), Name: upstream}.String()
+}
+
 // IsAt reports whether a canonical URL is the server's, or its backend's.
 func (s *Server) IsAt(canonical string) bool {
 	return canonical != "" && (s.CanonicalURL() == canonical || canonicalOrEmpty(s.Address()) == canonical)

@@ -70,11 +70,13 @@ func (c *checker) resourceURL(raw string) {
 			"Those URLs are authz's own. Give the address at which clients reach it.",
 		)
 	}
-	if other := c.catalog.byResource[canonical]; other != nil && other.Key() != c.object.Key() {
+	other := c.catalog.byResource[canonical]
+	sharesAPI := as[*Upstream](other) != nil && as[*Upstream](c.object) != nil
+	if other != nil && other.Key() != c.object.Key() && !sharesAPI {
 		c.fault(
 			"url",
 			"is also the url of "+other.Key().String(),
-			"A token has one audience, so each server and upstream needs a URL of its own. To reach one of our "+
+			"A token has one audience, so each server needs a URL of its own. To reach one of our "+
 				"servers, name it as the upstream's server.",
 		)
 	}

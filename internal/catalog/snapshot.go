@@ -30,6 +30,7 @@ type Snapshot struct {
 	conditions     map[source]compiledCondition
 	tools          map[toolKey]*CompiledTool
 
+	upstreamsByURL    map[string][]*Upstream
 	upstreamsByServer map[string]*Upstream
 	// jwtAudiences are those of the JWTs that servers are handed.
 	jwtAudiences      map[string]*Upstream
@@ -128,11 +129,6 @@ func (s *Snapshot) givesGroups(provider string) bool {
 // ServerAt finds a server by its canonical URL.
 func (s *Snapshot) ServerAt(canonical string) *Server { return as[*Server](s.byResource[canonical]) }
 
-// UpstreamAt finds an upstream by its canonical URL.
-func (s *Snapshot) UpstreamAt(canonical string) *Upstream {
-	return as[*Upstream](s.byResource[canonical])
-}
-
 // RulesFor yields the rules that name a server, and then those for all servers.
 func (s *Snapshot) RulesFor(server string) iter.Seq[*CompiledRule] {
 	return func(yield func(*CompiledRule) bool) {
@@ -178,6 +174,7 @@ func newSnapshot(revision int64, objects map[Key]Object, earlier *Snapshot) *Sna
 		roleHolders:       map[Role][]Principal{},
 		conditions:        map[source]compiledCondition{},
 		tools:             map[toolKey]*CompiledTool{},
+		upstreamsByURL:    map[string][]*Upstream{},
 		upstreamsByServer: map[string]*Upstream{},
 		jwtAudiences:      map[string]*Upstream{},
 		workloadIssuers:   map[string]*WorkloadIssuer{},
@@ -204,6 +201,9 @@ func (s *Snapshot) index(object Object, earlier *Snapshot) {
 	switch object := object.(type) {
 	case *Upstream:
 		claim[Object](s.byResource, earlier.byResource, canonicalOrEmpty(object.URL), object)
+		if url := canonicalOrEmpty(object.URL); url != "" {
+			s.upstreamsByURL[url] = append(s.upstreamsByURL[url], object)
+		}
 		claim(s.upstreamsByServer, earlier.upstreamsByServer, object.Server, object)
 		if object.Kind == UpstreamJWT {
 			claim(s.jwtAudiences, earlier.jwtAudiences, audienceKey(object.Audience), object)

@@ -3,6 +3,9 @@ package catalog
 import (
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/authz/authz/internal/wire"
 )
 
 // UpstreamKind says what credential an upstream takes.
@@ -43,7 +46,7 @@ func UpstreamKinds() []UpstreamKind {
 type Upstream struct {
 	Name string       `json:"name"`
 	Kind UpstreamKind `json:"kind"`
-	// An upstream has a URL, or else is one of our own servers.
+	// An upstream has a URL, which other upstreams may share, or else is one of our own servers.
 	URL    string `json:"url,omitempty"`
 	Server string `json:"server,omitempty"`
 
@@ -88,6 +91,10 @@ type Access struct {
 	Server string `json:"server"`
 	// Scopes maps each scope of the upstream to the one that the caller's token must hold.
 	Scopes map[string]string `json:"scopes"`
+}
+
+func (a *Access) mapsAll(scopes []string) bool {
+	return !slices.ContainsFunc(scopes, func(scope string) bool { return a.Scopes[scope] == "" })
 }
 
 // Key names the upstream.
@@ -151,6 +158,53 @@ func (s *Snapshot) Upstream(name string) *Upstream {
 
 // UpstreamFor finds the entry that makes one of our servers an upstream.
 func (s *Snapshot) UpstreamFor(server string) *Upstream { return s.upstreamsByServer[server] }
+
+// UpstreamsAt lists by name the upstreams of the API, or of our own server, that has a canonical URL.
+func (s *Snapshot) UpstreamsAt(canonical string) []*Upstream {
+	if server := s.ServerAt(canonical); server != nil && s.UpstreamFor(server.Name) != nil {
+		return []*Upstream{s.UpstreamFor(server.Name)}
+	}
+	return s.upstreamsByURL[canonical]
+}
+
+// UpstreamsMeant lists the upstreams that a server could mean, when it asks for some scopes or for none. A credential
+// may come only from a list of one. Whether the server may reach that one is still for the policy to say.
+func (s *Snapshot) UpstreamsMeant(ref wire.UpstreamRef, server string, scopes []string) []*Upstream {
+	all := s.UpstreamsAt(ref.URL)
+	if ref.Name != "" {
+		return upstreamsWhere(all, func(u *Upstream) bool { return u.Name == ref.Name })
+	}
+	if len(all) < 2 {
+		return all
+	}
+	reachable := upstreamsWhere(all, func(u *Upstream) bool { return u.AccessFor(server) != nil })
+	fitting := upstreamsWhere(reachable, func(u *Upstream) bool { return u.AccessFor(server).mapsAll(scopes) })
+	if len(fitting) == 0 {
+		return reachable
+	}
+	return fitting
+}
+
+// UpstreamMeant is the only one of UpstreamsMeant, or nil.
+func (s *Snapshot) UpstreamMeant(ref wire.UpstreamRef, server string, scopes []string) *Upstream {
+	if meant := s.UpstreamsMeant(ref, server, scopes); len(meant) == 1 {
+		return meant[0]
+	}
+	return nil
+}
+
+func upstreamsWhere(all []*Upstream, keep func(*Upstream) bool) []*Upstream {
+	return slices.DeleteFunc(slices.Clone(all), func(u *Upstream) bool { return !keep(u) })
+}
+
+// UpstreamNames joins some upstreams' names, for a sentence.
+func UpstreamNames(upstreams []*Upstream) string {
+	names := make([]string, len(upstreams))
+	for i, u := range upstreams {
+		names[i] = u.Name
+	}
+	return strings.Join(names, ", ")
+}
 
 // NeedsRSA reports whether any upstream does.
 func (s *Snapshot) NeedsRSA() bool { return s.needsRSA }

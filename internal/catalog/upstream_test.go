@@ -208,3 +208,41 @@ func TestAJWTsAudienceStaysItsUpstreamsAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestUpstreamsShareAnAPIButNoJWTThatOneHandsOut(t *testing.T) {
+	before := apply(t, apply(t, catalog.Empty(), company), moreServers)
+	const ownURL, sts = `audience: "https://API.example/"`, "audience: sts"
+	const elsewhere = `, url: "https://else.example"`
+	type entry struct{ sort, fields string }
+	for _, test := range []struct {
+		first, second entry
+		fault         string
+	}{
+		{first: entry{"account", ""}, second: entry{"account", ""}},
+		{first: entry{"secret", ""}, second: entry{"jwt", ""}},
+		{first: entry{"jwt", ""}, second: entry{"jwt", ownURL}},
+		{first: entry{"jwt", sts}, second: entry{"jwt", sts}},
+		{first: entry{"account", ""}, second: entry{"token_exchange", ownURL}},
+		{first: entry{"jwt", sts}, second: entry{"token_exchange", ownURL}},
+		// A server could take the JWT that it is handed to the other's provider.
+		{entry{"jwt", ""}, entry{"token_exchange", ownURL}, "is also the audience of upstream api"},
+		{entry{"token_exchange", ownURL}, entry{"jwt", ""}, "is also the audience of upstream second"},
+		{entry{"jwt", sts}, entry{"token_exchange", sts}, "is also the audience of upstream api"},
+		{entry{"jwt", sts}, entry{"jwt", sts + elsewhere}, "is also the audience of upstream api"},
+		{entry{"secret", ""}, entry{"jwt", ownURL + elsewhere}, "of another upstream"},
+	} {
+		t.Run(fmt.Sprint(test.first, test.second), func(t *testing.T) {
+			one := apply(t, before, upstreamWith(t, test.first.sort, test.first.fields))
+			second := upstreamWith(t, test.second.sort, strings.TrimSuffix("name: second, "+test.second.fields, ", "))
+			if test.fault != "" {
+				_, faults := try(one, second)
+				wantFault(t, faults, test.fault, "to it alone")
+				return
+			}
+			both := apply(t, one, second)
+			assert.Equal(t, "at the URL", catalog.UpstreamNames(both.UpstreamsAt("https://api.example")), "api, second")
+			_, faults := try(both, `servers: [{name: new, url: "https://api.example", scopes: [a]}]`)
+			wantFault(t, faults, "is also the url of upstream api", "of its own")
+		})
+	}
+}

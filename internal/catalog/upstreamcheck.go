@@ -193,12 +193,23 @@ func (u *Upstream) checkJWT(c *checker) {
 		field, audience = "token_url", u.TokenURL
 	}
 	const alone = "A JWT for this upstream must be of use to it alone."
-	if other := c.catalog.byResource[canonicalOrEmpty(audience)]; other != nil && other.Key() != u.Key() ||
-		c.site.Contains(canonicalOrEmpty(audience)) {
+	canonical := canonicalOrEmpty(audience)
+	if c.catalog.byResource[canonical] != nil && canonical != canonicalOrEmpty(u.URL) || c.site.Contains(canonical) {
 		c.fault(field, "is the url of a server, of another upstream or of authz itself", alone)
 	}
-	if other := c.catalog.jwtAudiences[audienceKey(audience)]; other != nil && other.Name != u.Name {
-		c.fault(field, "is also the audience of "+other.Key().String(), alone)
+	// A jwt upstream without an audience has its URL for one.
+	handedOut := upstreamsWhere(c.catalog.upstreamsByURL[canonical], func(other *Upstream) bool {
+		return other.Kind == UpstreamJWT && other.Audience == "" && canonical == canonicalOrEmpty(u.URL)
+	})
+	if other := c.catalog.jwtAudiences[audienceKey(audience)]; other != nil {
+		handedOut = append(handedOut, other)
+	}
+	for _, other := range handedOut {
+		// Two of that kind for one API hand out what one with the access entries of both would.
+		isTwin := u.Kind == UpstreamJWT && canonicalOrEmpty(other.URL) == canonicalOrEmpty(u.URL)
+		if other.Name != u.Name && !isTwin {
+			c.fault(field, "is also the audience of "+other.Key().String(), alone)
+		}
 	}
 }
 

@@ -48,6 +48,8 @@ type Request struct {
 	// BoundKey is the key that the caller must prove. With NeedsKey, any key will do.
 	BoundKey string
 	NeedsKey bool
+	// UpstreamName, in an exchange, chooses among the upstreams at Resource. It may be empty.
+	UpstreamName string
 	// RejectedHash, in an exchange, names a credential that the upstream has answered with 401.
 	RejectedHash string
 	// Nonce and AuthTime go into an ID token.

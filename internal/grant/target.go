@@ -108,7 +108,8 @@ func (a *Attempt) serverAt(resource string, code wire.ErrorCode) (*catalog.Serve
 		a.receipt.Server = server.Name
 		return server, nil
 	}
-	if upstream := a.Catalog.UpstreamAt(resource); upstream != nil {
+	if upstreams := a.Catalog.UpstreamsAt(resource); len(upstreams) > 0 {
+		upstream := upstreams[0]
 		a.receipt.Upstream = upstream.Name
 		const format = "%s is an upstream. Only an MCP server gets tokens for it, by token exchange."
 		return nil, Refuse(code, format, upstream.Name).Because(wire.NotPermitted)

@@ -17,18 +17,16 @@ import (
 func (a *Attempt) resolveUpstream(r *Request) (*target, error) {
 	t := &target{
 		server:   a.Catalog.ServerAt(canonical(r.Presented.Audience)),
-		upstream: a.Catalog.UpstreamAt(r.Resource),
 		onward:   a.Catalog.ServerAt(r.Resource),
 		clientID: r.Client.ID,
 		lifetime: shortLifetime,
 	}
-	if t.onward != nil {
-		t.upstream = a.Catalog.UpstreamFor(t.onward.Name)
-	}
 	if t.server != nil {
 		a.receipt.Server = t.server.Name
 	}
-	if t.upstream != nil {
+	meant := a.UpstreamsMeant(r)
+	if len(meant) == 1 {
+		t.upstream = meant[0]
 		a.receipt.Upstream = t.upstream.Name
 	}
 	switch {
@@ -36,6 +34,25 @@ func (a *Attempt) resolveUpstream(r *Request) (*target, error) {
 		const format = "The subject_token is for %s. " +
 			"Only the client named on a server may exchange that server's tokens, and %s is not."
 		return nil, Refuse(wire.InvalidRequest, format, r.Presented.Audience, r.Client.ID).Because(wire.NotPermitted)
+	case len(meant) > 1:
+		const format = "Server %s may reach several upstreams at %s: %s. Name one as the audience parameter, " +
+			"or for guard and the gateway as URL#NAME."
+		return nil, Refuse(
+			wire.InvalidTarget,
+			format,
+			t.server.Name,
+			ShowURL(r.Resource),
+			catalog.UpstreamNames(meant),
+		).
+			Because(
+				wire.NotPermitted,
+			)
+	case t.upstream == nil && r.UpstreamName != "":
+		const format = "No upstream at %s has the name that was asked for."
+		return nil, Refuse(wire.InvalidTarget, format, ShowURL(r.Resource)).Because(wire.ServerUnknown)
+	case t.upstream == nil && len(a.Catalog.UpstreamsAt(r.Resource)) > 0:
+		const format = "No upstream at %s has an access entry for server %s."
+		return nil, Refuse(wire.InvalidTarget, format, ShowURL(r.Resource), t.server.Name).Because(wire.NotPermitted)
 	case t.upstream == nil && (t.onward != nil || r.Resource == a.Tenant.AdminResource()):
 		return nil, Refuse(wire.InvalidTarget, "%s is not an upstream.", ShowURL(r.Resource)).Because(wire.NotPermitted)
 	case t.upstream == nil:
@@ -50,6 +67,15 @@ func (a *Attempt) resolveUpstream(r *Request) (*target, error) {
 		t.lifetime = t.onward.Lifetime()
 	}
 	return t, nil
+}
+
+// UpstreamsMeant lists the upstreams that an exchange could be for. It is refused unless there is one.
+func (a *Attempt) UpstreamsMeant(r *Request) []*catalog.Upstream {
+	var asking string
+	if server := a.Catalog.ServerAt(canonical(r.Presented.Audience)); server != nil {
+		asking = server.Name
+	}
+	return a.Catalog.UpstreamsMeant(wire.UpstreamRef{URL: r.Resource, Name: r.UpstreamName}, asking, r.Scopes)
 }
 
 // NeedRSA makes the tenant's RSA key if it has none. That begins an epoch, so the request is then decided again.
@@ -68,6 +94,9 @@ func (a *Attempt) NeedRSA(ctx context.Context) error {
 func (a *Attempt) forUpstream(d *Decision, r *Request, t *target) {
 	u := t.upstream
 	d.upstream, d.answer.IssuedTokenType = u, wire.TokenTypeAccessToken
+	if len(a.Catalog.UpstreamsAt(r.Resource)) > 1 {
+		d.answer.Upstream = u.Name
+	}
 	if u.NeedsRSA() {
 		d.sign = nil
 		if ring := a.rings.RSA; ring != nil {

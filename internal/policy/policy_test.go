@@ -237,7 +237,7 @@ func TestUpstreamScopesNeedBacking(t *testing.T) {
 			Scopes:  strings.Fields(test.asked),
 			Limit:   test.held,
 		}
-		if got := outcome(policy.DecideUpstream(c, c.UpstreamAt("https://c.example"), q)); got != test.want {
+		if got := outcome(policy.DecideUpstream(c, c.UpstreamsAt("https://c.example")[0], q)); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -47,14 +47,11 @@ func identify(ctx context.Context, attempt *grant.Attempt, form url.Values, requ
 			wire.TokenTypeAccessToken,
 		)
 	}
-	// §2.1 lets either parameter name the target.
-	request.Resource, err = oauth.OneURL("resource or audience", slices.Concat(form["resource"], form["audience"]))
+	target, err := targetOf(form)
 	if err != nil {
 		return err
 	}
-	if request.Resource == "" {
-		return grant.Refuse(wire.InvalidTarget, "Send the upstream's URL as the resource parameter.")
-	}
+	request.Resource, request.UpstreamName = target.URL, target.Name
 
 	typ := wire.TypAccessToken
 	if form.Get("subject_token_type") == wire.TokenTypeJWT {
@@ -64,7 +61,8 @@ func identify(ctx context.Context, attempt *grant.Attempt, form url.Values, requ
 	if err != nil {
 		return grant.Refuse(wire.InvalidRequest, "The subject_token %v.", err) // §2.2.2
 	}
-	if u := attempt.Catalog.UpstreamAt(request.Resource); u != nil && u.NeedsRSA() {
+	request.Wants, request.Presented, request.Actor = policy.UpstreamToken, claims, request.Client.Subject()
+	if meant := attempt.UpstreamsMeant(request); len(meant) == 1 && meant[0].NeedsRSA() {
 		if err := attempt.NeedRSA(ctx); err != nil {
 			return err
 		}
@@ -72,12 +70,33 @@ func identify(ctx context.Context, attempt *grant.Attempt, form url.Values, requ
 	if claims.Receipt != "" { // The exchange is part of that call, even if the backend passes on no trace.
 		attempt.Receipt().Follows, attempt.Receipt().TraceID = claims.Receipt, claims.TraceID
 	}
-	request.Wants, request.Presented, request.Actor = policy.UpstreamToken, claims, request.Client.Subject()
 	request.Grant = grant.FromClaims(claims)
 	request.Limit = &policy.Limit{Scopes: wire.Scopes(claims.Scope)}
 	request.RejectedHash = form.Get(wire.RejectedParameter)
 	request.Subject, err = attempt.LoadSubject(ctx, claims.Subject)
 	return err
+}
+
+// targetOf reads which upstream is asked for. RFC 8693 §2.1 lets either parameter give its URL, and lets the
+// audience be a logical name beside the resource.
+func targetOf(form url.Values) (target wire.UpstreamRef, err error) {
+	urls := slices.Clone(form["resource"])
+	for _, audience := range form["audience"] {
+		switch {
+		case !wire.IsUpstreamName(audience):
+			urls = append(urls, audience)
+		case target.Name != "" && target.Name != audience:
+			const text = "The request names more than one upstream. Ask for one token for each."
+			return target, grant.Refuse(wire.InvalidTarget, text)
+		default:
+			target.Name = audience
+		}
+	}
+	target.URL, err = oauth.OneURL("resource or audience", urls)
+	if err == nil && target.URL == "" {
+		err = grant.Refuse(wire.InvalidTarget, "Send the upstream's URL as the resource parameter.")
+	}
+	return target, err
 }
 
 // arrange finds where a decision's credential will come from.

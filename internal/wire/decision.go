@@ -152,7 +152,7 @@ type EvaluationError struct {
 // Backend is a served server's, as the catalog had it for one decision.
 type Backend struct {
 	URL string
-	// Upstream is the URL of the one whose credential it gets, or empty.
+	// Upstream is the UpstreamRef of the one whose credential it gets, or empty.
 	Upstream string
 	Headers  map[string]string
 	// TellsAnyAddress sends the caller token to a public address too.

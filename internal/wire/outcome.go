@@ -28,7 +28,7 @@ type Result struct {
 	DurationMS int64  `json:"duration_ms"`
 	// NotApplied says that a backend answered 401 (RFC 9110 §15.5.2), and that only a person can mend that.
 	NotApplied bool `json:"not_applied,omitempty"`
-	// Upstreams are reported by URL, and recorded by name.
+	// Upstreams are reported by UpstreamRef, and recorded by name.
 	Upstreams []string `json:"upstreams,omitempty"`
 	Evidence  Evidence `json:"evidence,omitzero"`
 }

@@ -76,4 +76,6 @@ type TokenResponse struct {
 	IDToken         string `json:"id_token,omitempty"`
 	// Header, with the token type N_A, names the header whose whole value an upstream's API key is.
 	Header string `json:"header,omitempty"`
+	// Upstream names the one that gave the credential, where several share its URL.
+	Upstream string `json:"upstream,omitempty"`
 }

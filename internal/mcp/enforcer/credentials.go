@@ -26,6 +26,7 @@ var errCallerExpired = errors.New("guard: the caller's token has expired")
 // A credential is what an upstream accepts in place of the caller's token.
 type credential struct {
 	key        string
+	upstream   string // It is the one that gave it, as a call's outcome reports it.
 	token      secret
 	scheme     scheme
 	keyHeader  string // Set, in place of scheme, for an API key.
@@ -130,8 +131,15 @@ func (c *credentialCache) obtain(key string, ask exchangeRequest) (*credential, 
 	}
 	reuse := min(reusePeriod(issued.ExpiresIn), ask.subject.expiry().Sub(askedAt))
 	obtained := &credential{
-		key: key, token: conceal(issued.AccessToken), reuseUntil: askedAt.Add(reuse), version: ask.version,
-		scheme: schemeNamed(issued.TokenType), keyHeader: keyHeaderOf(issued),
+		key:        key,
+		token:      conceal(issued.AccessToken),
+		reuseUntil: askedAt.Add(reuse),
+		version:    ask.version,
+		scheme: schemeNamed(
+			issued.TokenType,
+		),
+		keyHeader: keyHeaderOf(issued),
+		upstream:  ask.answeredBy(issued).String(),
 	}
 	if reuse > 0 {
 		c.held.Set(key, obtained)

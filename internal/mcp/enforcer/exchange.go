@@ -61,7 +61,8 @@ func (e *ExchangeError) Error() string {
 
 // An exchangeRequest asks for an upstream's credential on behalf of a caller.
 type exchangeRequest struct {
-	subject     *verifiedToken
+	subject *verifiedToken
+	// upstream is a wire.UpstreamRef, as it is written.
 	upstream    string
 	scope       string
 	traceparent string
@@ -78,12 +79,31 @@ func (c *Caller) exchangeFor(upstream, scope string) exchangeRequest {
 	}
 }
 
+// target needs no check, since the text was made from a parsed value.
+func (ask exchangeRequest) target() wire.UpstreamRef {
+	api, name, _ := strings.Cut(ask.upstream, "#")
+	return wire.UpstreamRef{URL: api, Name: name}
+}
+
+// answeredBy is the upstream that gave a credential. Its scopes alone may have chosen it among those at one URL.
+func (ask exchangeRequest) answeredBy(issued *wire.TokenResponse) wire.UpstreamRef {
+	target := ask.target()
+	if wire.IsUpstreamName(issued.Upstream) {
+		target.Name = issued.Upstream
+	}
+	return target
+}
+
 func (ask exchangeRequest) form() url.Values {
+	target := ask.target()
 	form := url.Values{ // RFC 8693 §2.1
 		"grant_type":         {wire.GrantTokenExchange},
 		"subject_token":      {ask.subject.raw.reveal()},
 		"subject_token_type": {wire.TokenTypeAccessToken},
-		"resource":           {ask.upstream},
+		"resource":           {target.URL},
+	}
+	if target.Name != "" {
+		form.Set("audience", target.Name)
 	}
 	if ask.scope != "" {
 		form.Set("scope", ask.scope)
@@ -97,7 +117,7 @@ func (ask exchangeRequest) form() url.Values {
 // refused returns a refusal as an error. It keeps a link only to the issuer's own pages.
 func (ask exchangeRequest) refused(refusal *wire.ErrorResponse, status int, receipt string, links boundary) error {
 	refused := &ExchangeError{
-		Upstream:    ask.upstream,
+		Upstream:    ask.target().URL,
 		StatusCode:  status,
 		Code:        string(refusal.Code),
 		Reason:      string(refusal.Reason),

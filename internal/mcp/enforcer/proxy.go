@@ -49,7 +49,7 @@ func (e *Enforcer) Gateway(backend Backend, isReplaced func() bool) (http.Handle
 	fixed := newRoute(target, e.outbound.Transport)
 	fixed.isReplaced = isReplaced
 	if backend.Upstream != "" {
-		upstream, err := parseSecureURL(backend.Upstream)
+		upstream, _, err := parseUpstream(backend.Upstream)
 		if err != nil {
 			return nil, fmt.Errorf("guard: Backend.Upstream %w", err)
 		}

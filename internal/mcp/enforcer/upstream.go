@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
+
+	"github.com/authz/authz/internal/wire"
 )
 
 var errUnverifiedCaller = errors.New("guard: only a Caller from CallerOf can call an upstream")
@@ -16,7 +19,7 @@ func (c *Caller) Client(upstreamURL string, scopes ...string) *http.Client {
 	if c == nil || c.token == nil {
 		return failingClient(errUnverifiedCaller)
 	}
-	upstream, err := parseSecureURL(upstreamURL)
+	upstream, api, err := parseUpstream(upstreamURL)
 	if err != nil {
 		return failingClient(fmt.Errorf("guard: the upstream's URL %w", err))
 	}
@@ -26,10 +29,20 @@ func (c *Caller) Client(upstreamURL string, scopes ...string) *http.Client {
 	scope := strings.Join(scopeSet(scopes), " ")
 	client := c.enforcer.outbound
 	client.Transport = &boundedTransport{
-		boundary: boundaryOf(upstream),
+		boundary: boundaryOf(api),
 		next:     &upstreamTransport{caller: c, upstream: upstream.String(), scope: scope, base: client.Transport},
 	}
 	return &client
+}
+
+// parseUpstream reads URL or URL#NAME, and also returns the URL alone.
+func parseUpstream(text string) (wire.UpstreamRef, *url.URL, error) {
+	ref, err := wire.ParseUpstreamRef(text)
+	if err != nil {
+		return ref, nil, err
+	}
+	api, err := parseSecureURL(ref.URL)
+	return ref, api, err
 }
 
 // A boundedTransport lies below http.Client, where each redirect arrives as a request of its own and is checked again.
@@ -102,7 +115,7 @@ func (t *upstreamTransport) sendWith(req *http.Request, held *credential) (*http
 }
 
 func (t *upstreamTransport) sendOnce(req *http.Request, body io.ReadCloser, held *credential) (*http.Response, error) {
-	t.caller.sent.add(t.upstream, held)
+	t.caller.sent.add(held.upstream, held)
 	authorized := req.Clone(req.Context())
 	authorized.Body = body
 	if authorized.Header == nil {

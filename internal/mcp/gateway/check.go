@@ -63,15 +63,32 @@ func (r *Route) disagreement(current *catalog.Snapshot) (key, problem string) {
 		return "", ""
 	}
 	resource, _ := wire.CanonicalResource(r.Resource)
-	upstream, _ := wire.CanonicalResource(r.Upstream)
 	switch server := current.ServerAt(resource); {
 	case server == nil:
 		return "resource", "is not the url of a server in the manifest"
 	case r.ClientID != "" && r.ClientID != server.Client:
 		return "client_id", "is not the client of server " + server.Name
-	case r.Upstream != "" && current.UpstreamAt(upstream) == nil:
-		return "upstream", "is not the URL of an upstream in the manifest"
+	case r.Upstream != "":
+		return "upstream", r.upstreamProblem(current, server)
 	default:
 		return "", ""
+	}
+}
+
+// upstreamProblem is empty if the route means exactly one upstream.
+func (r *Route) upstreamProblem(current *catalog.Snapshot, server *catalog.Server) string {
+	ref, _ := wire.ParseUpstreamRef(r.Upstream)
+	meant := current.UpstreamsMeant(ref, server.Name, nil)
+	switch {
+	case len(meant) > 1:
+		return "is the URL of the upstreams " + catalog.UpstreamNames(meant) + ", so it needs one's name, as URL#NAME"
+	case len(current.UpstreamsAt(ref.URL)) == 0:
+		return "is not the URL of an upstream in the manifest"
+	case len(meant) == 0 && ref.Name != "":
+		return "does not name an upstream with that URL in the manifest"
+	case len(meant) == 0:
+		return "is not the URL of an upstream that server " + server.Name + " may reach"
+	default:
+		return ""
 	}
 }

@@ -96,6 +96,43 @@ func TestACheckListsEveryFaultAndNeedsNoSecret(t *testing.T) {
 	assert.DeepEqual(t, "the warnings", fields, []string{"2 routes[0].client_id", "3 routes[1].resource"})
 }
 
+func TestACheckWarnsOfARouteThatDoesNotMeanOneUpstream(t *testing.T) {
+	document := manifest.Read("", []byte(`version: 1
+clients: [{id: a, secret: a-secret-that-is-long-enough-0123456789, grants: [token_exchange]}]
+servers: [{name: a, url: "https://m.example/a", client: a}]
+upstreams:
+  - {name: one, kind: jwt, url: "https://api.example", access: [{server: a, scopes: {x: read}}]}
+  - {name: two, kind: jwt, url: "https://api.example", access: [{server: a, scopes: {x: read}}]}
+  - {name: three, kind: jwt, url: "https://half.example", access: [{server: a, scopes: {x: read}}]}
+  - {name: four, kind: jwt, url: "https://half.example"}
+  - {name: five, kind: jwt, url: "https://closed.example"}
+  - {name: six, kind: jwt, url: "https://closed.example"}
+`), nil)
+	current := assert.Must(manifest.Check(catalog.Empty(), catalog.Site{}, document))
+	file := File{Path: filepath.Join(t.TempDir(), "routes.yaml"), Getenv: func(string) string { return "" }}
+	for upstream, want := range map[string]string{
+		"https://api.example#two":   "",
+		"https://half.example":      "",
+		"https://api.example":       "is the URL of the upstreams one, two, so it needs one's name, as URL#NAME",
+		"https://api.example#three": "does not name an upstream with that URL in the manifest",
+		"https://closed.example":    "is not the URL of an upstream that server a may reach",
+		"https://else.example#one":  "is not the URL of an upstream in the manifest",
+	} {
+		checked, err := file.Check([]byte(`routes:
+  - resource: https://m.example/a
+    backend: https://b.example
+    client_id: a
+    client_secret_env: UNSET
+    upstream: `+upstream), current)
+		assert.NoError(t, err)
+		var problems []string
+		for _, warning := range checked.Warnings {
+			problems = append(problems, warning.Problem)
+		}
+		assert.Equal(t, upstream, strings.Join(problems, "; "), want)
+	}
+}
+
 func TestAFileOfRoutesIsBounded(t *testing.T) {
 	doubling := []byte("routes:\n- &a0 {client_id: a}\n")
 	for i := range 40 {

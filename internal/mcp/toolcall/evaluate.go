@@ -190,7 +190,7 @@ func (q *question) backend() *wire.Backend {
 	b := q.server.Backend
 	return &wire.Backend{
 		URL:             b.URL,
-		Upstream:        q.Catalog.ResourceOf(b.Upstream),
+		Upstream:        q.Catalog.RefTo(b.Upstream),
 		Headers:         b.Headers,
 		TellsAnyAddress: b.TellsAnyAddress(),
 	}
@@ -207,7 +207,7 @@ func (q *question) tellsCaller() bool {
 // isOurs reports whether a backend that takes an upstream's credential is the company's own. One that takes a
 // provider's is not.
 func (q *question) isOurs(upstream string) bool {
-	canonical, _ := wire.CanonicalResource(upstream)
-	listed := q.Catalog.UpstreamAt(canonical)
+	ref, _ := wire.ParseUpstreamRef(upstream)
+	listed := q.Catalog.UpstreamMeant(ref, q.server.Name, nil)
 	return upstream == "" || listed != nil && listed.Kind == catalog.UpstreamJWT
 }

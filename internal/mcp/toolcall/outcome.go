@@ -132,7 +132,7 @@ func (s *Service) finish(
 		a.SkipReceipt() // The first report stands. This may be the same one, sent again.
 		return nil
 	}
-	a.Receipt().Result = bounded(a.Catalog, result)
+	a.Receipt().Result = bounded(a.Catalog, call.Server, result)
 	settleApproval(a, call, result.DidNotRun())
 	a.Accept()
 	return nil
@@ -160,14 +160,12 @@ func (s *Service) isReported(ctx context.Context, tenant string, call *receipt.R
 }
 
 // bounded keeps of a server's word only what is short and known.
-func bounded(current *catalog.Snapshot, result wire.Result) *wire.Result {
+func bounded(current *catalog.Snapshot, server string, result wire.Result) *wire.Result {
 	var upstreams []string
-	for _, url := range result.Upstreams[:min(len(result.Upstreams), maxUpstreams)] {
-		canonical, _ := wire.CanonicalResource(url)
-		if upstream := current.UpstreamAt(canonical); upstream != nil {
+	for _, reported := range result.Upstreams[:min(len(result.Upstreams), maxUpstreams)] {
+		ref, _ := wire.ParseUpstreamRef(reported)
+		if upstream := current.UpstreamMeant(ref, server, nil); upstream != nil {
 			upstreams = append(upstreams, upstream.Name)
-		} else if onward := current.ServerAt(canonical); onward != nil && current.UpstreamFor(onward.Name) != nil {
-			upstreams = append(upstreams, current.UpstreamFor(onward.Name).Name)
 		}
 	}
 	result.Upstreams = upstreams
