@@ -65,6 +65,8 @@ type Upstream struct {
 	ClientAuth       string          `json:"client_auth,omitempty"`
 	// AuthorizationParameters are added to the request that a person is sent with.
 	AuthorizationParameters map[string]string `json:"authorization_parameters,omitempty"`
+	// PKCE is nil for the provider's default, which UsesPKCE gives.
+	PKCE *bool `json:"pkce,omitempty"`
 	// ExtraScopes are always asked for, and need no backing.
 	ExtraScopes []string `json:"extra_scopes,omitempty"`
 	// SendResource sends the URL as RFC 8707's resource, which some providers need and others refuse.
@@ -120,6 +122,15 @@ func (u *Upstream) Scopes() (scopes []string) {
 // CannotNarrow reports whether every credential has all of the upstream's scopes.
 func (u *Upstream) CannotNarrow() bool {
 	return u.Kind == UpstreamSecret || u.FixedScopes || u.NoScopes
+}
+
+// UsesPKCE reports whether a person connects with RFC 7636. Slack refuses it until an app has enabled it,
+// which makes that app public for good, and takes a request without it either way.
+func (u *Upstream) UsesPKCE() bool {
+	if u.PKCE != nil {
+		return *u.PKCE
+	}
+	return u.Provider != SlackAccounts
 }
 
 // HasProvider reports whether its credentials come from someone who can be asked.

@@ -45,6 +45,8 @@ func upstreamWith(t *testing.T, sort, fields string) string {
 		"account":        url + `kind: account, authorization_url: "https://login.example/authorize", ` + client,
 		"preset":         url + "kind: account, provider: google, client_id: us, client_secret: hush",
 		"mcp":            url + "kind: account, provider: mcp",
+		"public account": url + `kind: account, authorization_url: "https://login.example/authorize", ` +
+			`token_url: "https://login.example/token", client_id: us`,
 		"named mcp": url + `kind: account, provider: mcp, ` +
 			`issuer: "https://login.example", client_id: us, client_secret: hush`,
 		"secret": url + "kind: secret, secret: hush",
@@ -84,6 +86,7 @@ func TestFaultsOfUpstreams(t *testing.T) {
 			{`token_url: "http://login.example/token"`, "must use https", "loopback"},
 			{`-client_id`, "client_id is required", "Register authz"},
 			{`-client_secret`, "client_secret is required", "Copy the secret"},
+			{`pkce: false`, "is not for the kind service", "token_url"},
 			{`client_auth: none`, `"none" is not known`, "client_secret_basic"},
 			{
 				`extra_scopes: [a], access: [{server: tickets, scopes: {a: read}}]`,
@@ -113,9 +116,11 @@ func TestFaultsOfUpstreams(t *testing.T) {
 			{`revocation_url: "https://other.example/revoke"`, "is on another host", "stored tokens"},
 			{`authorization_parameters: {redirect_uri: a}`, "is set by authz", "Remove it"},
 		},
-		"preset": {{`-client_secret`, "client_secret is required", "Copy the secret"}},
+		"public account": {{`pkce: false`, "cannot be off without a client_secret", "Remove the key"}},
+		"preset":         {{`-client_secret`, "client_secret is required", "Copy the secret"}},
 		"mcp": {
 			{`token_url: "https://login.example/token"`, "discovers its endpoints", "oauth2"},
+			{`pkce: false`, "cannot be off for an MCP server", "Remove the key"},
 			{`client_id: us`, "issuer is required with a client_id", "no other is sent its secret"},
 		},
 		"github_app": {

@@ -26,6 +26,7 @@ var upstreamKeys = map[UpstreamKind][]string{
 			"authorization_url",
 			"revocation_url",
 			"authorization_parameters",
+			"pkce",
 			"send_resource",
 			"no_scopes",
 		},
@@ -259,6 +260,7 @@ func (u *Upstream) checkAccount(c *checker) {
 			"It is sent people's stored tokens, which go only to the host that gave them.",
 		)
 	}
+	u.checkPKCE(c)
 	for _, name := range slices.Sorted(maps.Keys(u.AuthorizationParameters)) {
 		if slices.Contains(ownParameters, name) {
 			c.fault(
@@ -270,6 +272,21 @@ func (u *Upstream) checkAccount(c *checker) {
 	}
 	if len(strings.Join(u.Scopes(), " ")) > maxAccountScopes {
 		c.fault("access", "has more than 2 KiB of scopes", "Use fewer.")
+	}
+}
+
+// checkPKCE keeps it on where a specification requires it.
+func (u *Upstream) checkPKCE(c *checker) {
+	switch {
+	case u.PKCE == nil || *u.PKCE:
+	case u.Provider == MCPAccounts:
+		c.fault("pkce", "cannot be off for an MCP server", "MCP requires it of every client. Remove the key.")
+	case u.ClientSecret == nil: // RFC 9700 §2.1.1
+		c.fault(
+			"pkce",
+			"cannot be off without a client_secret",
+			"Anyone who saw a code could redeem it. Remove the key.",
+		)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/oauth2"
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
@@ -152,7 +151,7 @@ func (k account) test(ctx context.Context, t *tenant.Tenant, u *catalog.Upstream
 	if err != nil {
 		return "", err
 	}
-	detail, err := c.probe(ctx, codeForm(t, u, notAToken, oauth2.GenerateVerifier()))
+	detail, err := c.probe(ctx, codeForm(t, u, notAToken, newVerifier(u)))
 	if failure, ok := errors.AsType[*providerError](err); ok && k.dropIfForgotten(ctx, t, c, failure) {
 		return "", &providerError{cause: "the provider has forgotten our registration, so authz will make another"}
 	}

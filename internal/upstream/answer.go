@@ -46,11 +46,14 @@ func unreachable(err error) error {
 	return &providerError{cause: "the provider could not be asked: " + fetch.Cause(err), detail: err}
 }
 
+const slackRefusesPKCE = "pkce_not_allowed"
+
 // These are about our own client, as RFC 6749, GitHub and Slack spell it.
 var clientErrors = []string{
 	"invalid_client",
 	"unauthorized_client",
 	"incorrect_client_credentials",
+	slackRefusesPKCE,
 	"invalid_client_id",
 	"bad_client_secret",
 }
@@ -174,6 +177,9 @@ func (c *client) failureIn(status int, a answer) error {
 	// Its error is unauthorized_client.
 	case c.upstream.Provider == catalog.AtlassianAccounts && a.Description == "refresh_token is invalid":
 		return &providerError{cause: "the provider no longer knows the refresh token", code: "invalid_grant"}
+	case a.Error == slackRefusesPKCE:
+		const advice = "; an administrator should enable PKCE in the app, or turn off the upstream's pkce"
+		return &providerError{cause: "the provider refused our client with " + a.Error + advice, code: a.Error}
 	case slices.Contains(clientErrors, a.Error):
 		return &providerError{
 			cause: "the provider refused our client with " + a.Error +

@@ -94,7 +94,11 @@ func (c *client) accessToken(ctx context.Context, form url.Values, scopes []stri
 // token makes a token request. asked are the scopes of an answer that states none (RFC 6749 §5.1).
 func (c *client) token(ctx context.Context, form url.Values, asked []string) (tokenstore.Tokens, error) {
 	form.Set("resource", c.Resource)
-	status, header, body, err := c.submit(ctx, c.Token, form)
+	sender := *c
+	if c.preset.verifierAlone && form.Get("code_verifier") != "" {
+		sender.Secret = ""
+	}
+	status, header, body, err := sender.submit(ctx, c.Token, form)
 	if err != nil {
 		return tokenstore.Tokens{}, err
 	}

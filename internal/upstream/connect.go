@@ -46,8 +46,9 @@ var errRegisteredTooNarrowly = grant.Refuse(
 type pending struct {
 	Wish
 	Recipient string `json:"r"`
-	Verifier  string `json:"v"`
-	Expiry    int64  `json:"e"`
+	// Verifier is empty without PKCE.
+	Verifier string `json:"v"`
+	Expiry   int64  `json:"e"`
 }
 
 func pendingBinding(t *tenant.Tenant, session *signin.Session, upstream, state string) []string {
@@ -73,7 +74,7 @@ func (s *Service) Begin(
 	p := pending{
 		Wish:      w,
 		Recipient: c.recipient(),
-		Verifier:  oauth2.GenerateVerifier(),
+		Verifier:  newVerifier(u),
 		Expiry:    s.parts.Now().Add(PendingLifetime).Unix(),
 	}
 	plain, err := json.Marshal(p)
@@ -88,6 +89,14 @@ func (s *Service) Begin(
 	return begun, err
 }
 
+// newVerifier is empty for an upstream that does without PKCE.
+func newVerifier(u *catalog.Upstream) string {
+	if !u.UsesPKCE() {
+		return ""
+	}
+	return oauth2.GenerateVerifier()
+}
+
 func (c *client) authorizationURL(t *tenant.Tenant, p pending, state string) (string, error) {
 	target, err := url.Parse(c.Authorization)
 	if err != nil {
@@ -100,8 +109,11 @@ func (c *client) authorizationURL(t *tenant.Tenant, p pending, state string) (st
 	}
 	maps.Copy(query, url.Values{
 		"response_type": {"code"}, "client_id": {c.ID}, "redirect_uri": {CallbackURL(t, p.Upstream)}, "state": {state},
-		"code_challenge": {oauth2.S256ChallengeFromVerifier(p.Verifier)}, "code_challenge_method": {"S256"},
 	})
+	if p.Verifier != "" {
+		query.Set("code_challenge", oauth2.S256ChallengeFromVerifier(p.Verifier))
+		query.Set("code_challenge_method", "S256")
+	}
 	scopes := c.scopeParameter(p.Scopes)
 	if c.upstream.Provider == catalog.SlackAccounts { // Its scope parameter is the bot's.
 		query.Set("user_scope", strings.Join(scopes, ","))

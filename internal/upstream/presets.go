@@ -17,6 +17,8 @@ type preset struct {
 	always     []string
 	// secretInBody is the default of client_auth. scopeOnRefresh says that a refresh names its scopes.
 	secretInBody, scopeOnRefresh bool
+	// verifierAlone says that a code is redeemed with its PKCE verifier or with the secret, and never with both.
+	verifierAlone bool
 	// accumulates says that earlier tokens gain what is granted later.
 	accumulates bool
 	// ended are its own errors for a refresh token that will never work again.
@@ -28,8 +30,9 @@ type preset struct {
 var presets = map[catalog.AccountProvider]preset{
 	catalog.GitHubAccounts: {secretInBody: true, ended: []string{"bad_refresh_token"}},
 	catalog.SlackAccounts: {
-		accumulates: true,
-		ended:       []string{"invalid_refresh_token", "token_revoked", "token_expired", "account_inactive"},
+		verifierAlone: true,
+		accumulates:   true,
+		ended:         []string{"invalid_refresh_token", "token_revoked", "token_expired", "account_inactive"},
 	},
 	catalog.GoogleAccounts: {
 		// Without prompt=consent, only an account's first connection gets a refresh token.

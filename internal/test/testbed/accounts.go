@@ -34,6 +34,8 @@ type Accounts struct {
 type AccountHabits struct {
 	// Grants, unless nil, are the scopes that it gives whatever is asked for.
 	Grants []string
+	// EnablesPKCE is the setting of a Slack app. LacksPKCE has any other provider refuse it.
+	EnablesPKCE, LacksPKCE bool
 	// Answer may change the authorization response, and Tokens are changes to each token response.
 	Answer func(url.Values)
 	Tokens Claims

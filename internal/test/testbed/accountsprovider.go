@@ -90,10 +90,27 @@ func knowsClient(r *http.Request) bool {
 	return id == AccountsClientID && secret == AccountsSecret
 }
 
+func isPublicClient(r *http.Request) bool {
+	_, _, basic := r.BasicAuth()
+	return !basic && !r.PostForm.Has("client_secret") && r.PostForm.Get("client_id") == AccountsClientID
+}
+
+// fitsChallenge requires PKCE, but for Slack, where it is a choice, and for a provider that lacks it.
+func (p *accountsProvider) fitsChallenge(request, form url.Values) bool {
+	if !request.Has("code_challenge") && !request.Has("code_challenge_method") && !form.Has("code_verifier") {
+		return p.shape == catalog.SlackAccounts || p.habits.LacksPKCE
+	}
+	return !p.habits.LacksPKCE && request.Get("code_challenge_method") == "S256" &&
+		oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")) == request.Get("code_challenge")
+}
+
 func (p *accountsProvider) token(w http.ResponseWriter, r *http.Request) {
 	p.heard.Token = r.PostForm
+	isSlacksPKCE := p.shape == catalog.SlackAccounts && r.PostForm.Has("code_verifier")
 	switch {
-	case !knowsClient(r):
+	case isSlacksPKCE && !p.habits.EnablesPKCE:
+		p.answer(w, http.StatusOK, Claims{"error": "pkce_not_allowed"})
+	case isSlacksPKCE && !isPublicClient(r), !isSlacksPKCE && !knowsClient(r):
 		p.answer(w, http.StatusUnauthorized, Claims{"error": "invalid_client"})
 	case r.PostForm.Get("grant_type") == wire.GrantRefreshToken:
 		p.renew(w, r.PostForm.Get("refresh_token"))
@@ -107,8 +124,7 @@ func (p *accountsProvider) redeem(w http.ResponseWriter, form url.Values) {
 	grant := p.codes[form.Get("code")]
 	delete(p.codes, form.Get("code"))
 	if grant == nil || form.Get("redirect_uri") != grant.request.Get("redirect_uri") ||
-		grant.request.Get("code_challenge_method") != "S256" ||
-		oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")) != grant.request.Get("code_challenge") {
+		!p.fitsChallenge(grant.request, form) {
 		p.answer(w, http.StatusBadRequest, Claims{"error": "invalid_grant"})
 		return
 	}

@@ -16,7 +16,7 @@ var Upstream = Blueprint{
 				Key:     "url",
 				Label:   "URL",
 				Example: "https://api.example.com/crm",
-				Help:    "A credential is sent to this address and below, and nowhere else.",
+				Help:    "A credential is sent to this address and below, and nowhere else. Upstreams may share one.",
 			},
 			{
 				Key:       "server",
@@ -98,6 +98,13 @@ var Upstream = Blueprint{
 				Control:  pairsControl,
 				Optional: true,
 				Help:     "One on each line: NAME = VALUE.",
+			},
+			{
+				Key:     "pkce",
+				Label:   "Use PKCE",
+				Control: selectControl,
+				Options: yesOrNo("Yes, except with Slack"),
+				Help:    "Slack takes it only from an app that has enabled it, which makes the app public.",
 			},
 			{
 				Key:     "send_resource",
