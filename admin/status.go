@@ -152,6 +152,7 @@ func (s *Service) checkTools(
 	}
 	statuses, err := s.calls.ToolStatuses(ctx, c.tenant, current, server)
 	changed, missing := compareTools(statuses, report)
+	uncallable := uncallableIn(report, server)
 	switch {
 	case len(changed) > 0:
 		return step.Ends(health.Failed, "These tools have changed, and are withheld until you accept them: "+
@@ -159,6 +160,9 @@ func (s *Service) checkTools(
 	case len(missing) > 0:
 		return step.Ends(health.Failed, "The server does not list these approved tools: "+firstFew(missing)+
 			". Correct their contracts, or remove them."), err
+	case len(uncallable) > 0:
+		return step.Ends(health.Failed, "These approved tools cannot be called, for a keyword in their schemas: "+
+			firstFew(uncallable)+". Ask their author to correct them, or remove their contracts."), err
 	default:
 		detail := fmt.Sprintf("The server listed each approved tool (%d) as it was approved, at %s.",
 			len(server.Tools), report.Time.UTC().Format("2006-01-02 15:04 MST"))
@@ -186,6 +190,17 @@ func compareTools(statuses []toolcall.ToolStatus, report *inspect.Report) (chang
 		}
 	}
 	return changed, missing
+}
+
+// uncallableIn names the approved tools that no call could pass, each with the keyword at fault.
+func uncallableIn(report *inspect.Report, server *catalog.Server) (named []string) {
+	approved := server.ToolNames()
+	for _, tool := range report.Tools {
+		if tool.Uncallable != nil && slices.Contains(approved, tool.Name) {
+			named = append(named, tool.Name+" ("+tool.Uncallable.Keyword+")")
+		}
+	}
+	return named
 }
 
 func firstFew(names []string) string {

@@ -237,15 +237,28 @@ func TestABodyThatCouldBeReadOtherwiseNeverArrives(t *testing.T) {
 		with(`"name": "work", "name": "hidden"`),
 		with(`"name": "work", "Name": "hidden"`),
 		with(`"name": "work", "Arguments": {}`),
-		with(`"name": "work", "arguments": {"a": {"b": 1, "B": 2}}`),
+		with(`"name": "work", "arguments": {"b": 1, "B": 2}, "arguments": {}`),
+		with(`"name": "work", "arguments": {"b": 1, "B": 2}, "Arguments": {}`),
+		with(`"name": "work", "arguments": {"b": 1, "B": 2}, "_meta": {"b": 1, "B": 2}`),
+		with(`"name": "work", "arguments": {"b": 1, "B": }`),
+		strings.Replace(with(`"name": "work", "arguments": {"b": 1, "b": 2}`), "tools/call", "prompts/get", 1),
 		with(`"name": "work\u0000"`),
 		with(`"name": ["work"]`),
-		with(`"name": "work", "arguments": {"a": "\ud800"}`),
 		`{"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "work"}}`,
 		`{"id": 1, "result": {}, "Method": "tools/call"}`,
 		`{"id": 1, "method": "authz/respond"}`,
 	} {
 		s.Post(s.token, body).Is(http.StatusBadRequest)
+	}
+	for arguments, fault := range map[string]string{
+		`{"a": "\ud800"}`:                "UTF-8",
+		"{\"a\": \"\xff\"}":              "UTF-8",
+		`{"a": {"b": 1, "b": 2}}`:        "each key once",
+		`{"b": 1, "B\u0000": 2}`:         "NUL",
+		`{"b\u0000a": 1, "b\u0000b": 2}`: "NUL",
+		`{"a":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + "}": "64 deep",
+	} {
+		s.Post(s.token, with(`"arguments": `+arguments+`, "name": "work"`)).Stopped(wire.ArgumentsInvalid, fault)
 	}
 	s.Post(s.token, with(`"name": "work", "pad": "`+strings.Repeat("x", 4<<20)+`"`)).
 		Is(http.StatusRequestEntityTooLarge)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -21,7 +22,7 @@ const smallObject = 64
 // No error of CheckJSON repeats anything of its input.
 var (
 	ErrNotJSON      = errors.New("is not one JSON value in UTF-8 with each key once")
-	ErrKeysAlike    = errors.New("has keys that differ only in case")
+	ErrKeysAlike    = errors.New("has keys that differ only in case, or only after a NUL")
 	ErrNestedDeeply = errors.New("is nested more than 64 deep")
 )
 
@@ -31,6 +32,12 @@ func FoldKey(key string) string {
 		key = strings.ToUpper(key)
 	}
 	return strings.ToLower(key)
+}
+
+// LaxKey is a key as the least careful parser reads it, which also ends it at a NUL.
+func LaxKey(key string) string {
+	key, _, _ = strings.Cut(key, "\x00")
+	return FoldKey(key)
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -53,9 +60,20 @@ func Release(decoder *jsontext.Decoder) {
 }
 
 // CheckJSON accepts only a value that parsers agree on (RFC 8259 §4, RFC 7493 §2), at every depth.
-func CheckJSON(value []byte) error {
+func CheckJSON(value []byte) error { return checkJSON(value, false) }
+
+// CheckArguments is CheckJSON for a tool's arguments. Whether their keys may differ only in case is for the tool's
+// schema and contract to say.
+func CheckArguments(value []byte) error { return checkJSON(value, true) }
+
+// InPlaceOfArguments is what an enforcer asks about, if CheckArguments has refused a call's own: the error, as text.
+// No question could carry them intact, and what is no object is never allowed.
+func InPlaceOfArguments(refusal error) []byte { return []byte(strconv.Quote(refusal.Error())) }
+
+func checkJSON(value []byte, mayDifferInCase bool) error {
 	decoder := Decoder(value)
 	defer Release(decoder)
+	// Each set says of a lax key whether it was written with a NUL.
 	var keys [maxJSONDepth + 1]map[string]bool
 	for {
 		within, count := decoder.StackIndex(decoder.StackDepth())
@@ -71,11 +89,12 @@ func CheckJSON(value []byte) error {
 		case token.Kind() == '{':
 			clear(keys[depth])
 		case token.Kind() == '"' && within == '{' && count%2 == 0:
-			folded, _, _ := strings.Cut(FoldKey(token.String()), "\x00") // Some parsers end a key there.
-			if keys[depth][folded] {
+			key := token.String()
+			lax, hasNUL := LaxKey(key), strings.Contains(key, "\x00")
+			if hadNUL, isTaken := keys[depth][lax]; isTaken && (hadNUL || hasNUL || !mayDifferInCase) {
 				return ErrKeysAlike
 			}
-			keys[depth][folded] = true
+			keys[depth][lax] = hasNUL
 		case depth == 0:
 			if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
 				return ErrNotJSON

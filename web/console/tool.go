@@ -9,6 +9,7 @@ import (
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/mcp/toolcall"
 	"github.com/authz/authz/internal/wire"
 	"github.com/authz/authz/web/internal/describe"
@@ -27,6 +28,8 @@ type oneToolView struct {
 	// Shown is nil for a tool that the server has not shown, and Difference is empty unless it is withheld.
 	Shown      *describe.Definition
 	Difference describe.Difference
+	// Uncallable says why every call of the form that is shown is refused, if so.
+	Uncallable *schema.UnusableError
 	// Metadata is the text that its fingerprint leaves out, if it has a contract and there is any.
 	Metadata  *toolcall.TextReport
 	MayAccept bool
@@ -62,6 +65,9 @@ func (p toolPages) render(v *ui.Visit, status int, refusal string) error {
 		MayAccept: p.caller(v).MayAccept(v.Catalog, server.Name, tool.Name),
 		Median:    time.Duration(tool.Use.MedianMS) * time.Millisecond,
 		Calls:     v.Links.ReceiptsWhere(receipt.Filter{Server: server.Name, Action: receipt.CallDecide}),
+	}
+	if view.Shown != nil {
+		_, view.Uncallable = schema.Read(tool.Definition)
 	}
 	if tool.State == toolcall.Changed || tool.State == toolcall.Unlisted {
 		parts := describe.CompareDefinitions(describe.ReadDefinition(tool.Approved), view.Shown)

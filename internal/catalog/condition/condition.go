@@ -59,6 +59,8 @@ type Condition struct {
 	program cel.Program
 	Keys    Keys
 	Reads   Reads
+	// Args is what it does with the arguments.
+	Args *Use
 }
 
 // Compile checks an expression and prepares it.
@@ -93,7 +95,7 @@ func compile(environment func() (*cel.Env, error), source string) (*Condition, e
 		return nil, err
 	}
 	keys := keysIn(ast)
-	return &Condition{program: program, Keys: keys, Reads: readsOf(ast, keys)}, nil
+	return &Condition{program: program, Keys: keys, Reads: readsOf(ast, keys), Args: useOfArgs(ast)}, nil
 }
 
 // plan parses a good expression again, since faults and keys are found in it as it was written.

@@ -41,8 +41,11 @@ func keysIn(checked *cel.Ast) (keys Keys) {
 			note(holder, string(text))
 		}
 	}
+	var isShadowed bool
 	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		switch call := e.AsCall(); {
+		case e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterVar() == "args":
+			isShadowed = true
 		case e.Kind() == ast.SelectKind:
 			note(e.AsSelect().Operand(), e.AsSelect().FieldName())
 		case call.FunctionName() == operators.Index:
@@ -51,5 +54,8 @@ func keysIn(checked *cel.Ast) (keys Keys) {
 			noteLiteral(call.Args()[1], call.Args()[0])
 		}
 	}))
+	if isShadowed { // A loop calls its variable args, so any of them may be of that.
+		keys.Nested = append(keys.Nested, keys.Top...)
+	}
 	return keys
 }

@@ -147,7 +147,8 @@ func (e *enforced) transcript() (lines []string) {
 		t.Errorf("the receipt has the trace %s and the result %+v", got.TraceID, got.Result)
 	}
 	note(e.Call(member, "search", `null`)).Ran()
-	for _, arguments := range []string{`[]`, `""`, `[1]`} {
+	note(e.Call(member, "search", `{"http_proxy": "a", "HTTP_PROXY": "a"}`)).Ran()
+	for _, arguments := range []string{`[]`, `""`, `[1]`, `{"a": 1, "a": 2}`} {
 		note(e.Call(member, "search", arguments)).Stopped(wire.ArgumentsInvalid)
 	}
 	note(e.Call(member, "unlisted", `{}`)).Stopped(wire.ToolNotApproved)

@@ -85,6 +85,63 @@ func readMembers(decoder *jsontext.Decoder, raw []byte) (object, error) {
 	return nil, errTooManyMembers
 }
 
+// checkBody refuses a message that parsers could read in different ways, unless that lies in a tool's arguments.
+// Those are the decision point's to refuse, as a tool error that the model can act on. If no tool could take them,
+// the body that is returned has something else in their place, so they can never be forwarded.
+func checkBody(body []byte) ([]byte, error) {
+	refusal := wire.CheckJSON(body)
+	if refusal == nil {
+		return body, nil
+	}
+	start, end := findArguments(body)
+	if start == end {
+		return nil, refusal
+	}
+	with := func(arguments []byte) []byte { return slices.Concat(body[:start], arguments, body[end:]) }
+	rest := with([]byte("{}"))
+	if envelope, _ := readObject(rest); wire.CheckJSON(rest) != nil || envelope.text("method") != wire.CallTool {
+		return nil, refusal
+	}
+	if refusal := wire.CheckArguments(body[start:end]); refusal != nil {
+		return with(wire.InPlaceOfArguments(refusal)), nil
+	}
+	return body, nil
+}
+
+// findArguments returns where the first params.arguments lies in a message, or an empty range.
+func findArguments(body []byte) (start, end int) {
+	decoder := wire.Decoder(body, asSent, jsontext.AllowDuplicateNames(true))
+	defer wire.Release(decoder)
+	if !enterMember(decoder, "params") || !enterMember(decoder, "arguments") {
+		return 0, 0
+	}
+	value, err := decoder.ReadValue()
+	if err != nil {
+		return 0, 0
+	}
+	end = int(decoder.InputOffset())
+	return end - len(value), end
+}
+
+// enterMember reads an object up to the value of a member, and reports whether it has one.
+func enterMember(decoder *jsontext.Decoder, name string) bool {
+	if opening, err := decoder.ReadToken(); err != nil || opening.Kind() != '{' {
+		return false
+	}
+	for {
+		key, err := decoder.ReadToken()
+		if err != nil || key.Kind() != '"' {
+			return false
+		}
+		if key.String() == name {
+			return true
+		}
+		if decoder.SkipValue() != nil {
+			return false
+		}
+	}
+}
+
 // remove deletes the member at a path, in whatever case its keys are, and reports whether there was one.
 func (o object) remove(name string, below ...string) bool {
 	for key := range o {

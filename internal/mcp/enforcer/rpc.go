@@ -87,7 +87,7 @@ func readRPC(w http.ResponseWriter, r *http.Request, memory *budget.Lease) (*rpc
 
 // parseRPC accepts only a body in which any parser finds the same method, target and arguments.
 func parseRPC(body []byte) (m *rpc, err error) {
-	if err := wire.CheckJSON(body); err != nil {
+	if body, err = checkBody(body); err != nil {
 		return nil, fmt.Errorf("the body %w", err)
 	}
 	m = &rpc{body: body, method: wire.Respond}

@@ -15,6 +15,8 @@ import (
 func FuzzParseRPC(f *testing.F) {
 	for _, seed := range []string{
 		`{"id":1,"method":"tools/call","params":{"name":"a","arguments":{"b":[{"c":1}]}}}`,
+		`{"id":1,"method":"tools/call","params":{"arguments":{"b":1,"B":2},"name":"a"}}`,
+		`{"id":1,"method":"tools/call","params":{"arguments":{"b":1,"b":2},"name":"a"}}`,
 		`{"id":1,"method":"resources/read","params":{"uri":"a:b","URI":"c:d"}}`,
 		`{"id":1,"result":{},"METHOD":"tools/call"}`,
 		`{"id":"","method":"completion/complete","params":{"ref":{"type":"ref/prompt","name":"a"}}}`,
@@ -30,7 +32,7 @@ func FuzzParseRPC(f *testing.F) {
 			Method string
 			Params struct{ Name, URI, Arguments json.RawMessage }
 		}
-		_ = json.Unmarshal(body, &lax) // It reads what it can.
+		_ = json.Unmarshal(msg.body, &lax) // It reads what it can.
 		if msg.method != wire.Respond &&
 			(lax.Method != msg.method || !bytes.Equal(lax.Params.Name, msg.params["name"]) ||
 				!bytes.Equal(lax.Params.URI, msg.params["uri"]) ||

@@ -79,6 +79,7 @@ func (i *Inspector) Inspect(ctx context.Context, request Request) (*Report, erro
 		return nil, err
 	}
 	report.noteRepeatedNames()
+	report.noteUncallable()
 	return report, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	strictjson "github.com/go-json-experiment/json"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -59,6 +60,8 @@ type Tool struct {
 	Fingerprint string `json:"fingerprint"`
 	// Definition is the entry as it was sent.
 	Definition json.RawMessage `json:"definition"`
+	// Uncallable says why every call of it is refused, if so.
+	Uncallable *schema.UnusableError `json:"uncallable,omitempty"`
 	// Needs are the capabilities without which a client is not shown it.
 	Needs []Capability `json:"needs,omitempty"`
 	// Forms are the others that clients are shown, by their capabilities.
@@ -67,9 +70,10 @@ type Tool struct {
 
 // Form is another definition of a tool.
 type Form struct {
-	Needs       []Capability    `json:"needs,omitempty"`
-	Fingerprint string          `json:"fingerprint"`
-	Definition  json.RawMessage `json:"definition"`
+	Needs       []Capability          `json:"needs,omitempty"`
+	Fingerprint string                `json:"fingerprint"`
+	Definition  json.RawMessage       `json:"definition"`
+	Uncallable  *schema.UnusableError `json:"uncallable,omitempty"`
 }
 
 // Fingerprints are those of all its forms, as a contract needs them.

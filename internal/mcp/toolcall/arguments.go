@@ -42,7 +42,12 @@ func readArguments(raw json.RawMessage) (*arguments, error) {
 	if len(raw) > maxArgumentBytes {
 		return nil, errors.New("is larger than 4 MiB")
 	}
-	if err := wire.CheckJSON(raw); err != nil {
+	for _, refusal := range []error{wire.ErrNotJSON, wire.ErrKeysAlike, wire.ErrNestedDeeply} {
+		if raw[0] == '"' && bytes.Equal(raw, wire.InPlaceOfArguments(refusal)) {
+			return nil, refusal
+		}
+	}
+	if err := wire.CheckArguments(raw); err != nil {
 		return nil, err
 	}
 	if err := checkValues(raw); err != nil {
@@ -81,28 +86,6 @@ func checkValues(raw []byte) error {
 		}
 	}
 	return errors.New("has more than 300,000 objects in it")
-}
-
-// mapNumbers copies a JSON value with its numbers replaced.
-func mapNumbers(value any, replace func(json.Number) any) any {
-	switch value := value.(type) {
-	case json.Number:
-		return replace(value)
-	case []any:
-		mapped := make([]any, len(value))
-		for i, item := range value {
-			mapped[i] = mapNumbers(item, replace)
-		}
-		return mapped
-	case map[string]any:
-		mapped := make(map[string]any, len(value))
-		for key, member := range value {
-			mapped[key] = mapNumbers(member, replace)
-		}
-		return mapped
-	default:
-		return value
-	}
 }
 
 // forConditions turns the numbers into Go's in place, since a copy would double the memory. It comes after the schema's

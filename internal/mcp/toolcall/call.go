@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/authz/authz/internal/catalog"
-	"github.com/authz/authz/internal/catalog/condition"
 	"github.com/authz/authz/internal/policy"
 )
 
@@ -64,21 +63,17 @@ func (c *call) permitTool() error {
 }
 
 func (c *call) checkForm() error {
-	schema := c.pin.schema()
-	if err := schema.check(c.args); err != nil {
+	input, unusable := c.pin.schema()
+	if unusable != nil {
+		return unusable
+	}
+	if err := input.Check(c.args.values); err != nil {
 		return err
 	}
 	if headers := c.Action.Properties.Headers; len(headers) > 0 {
-		if err := checkMirrors(schema.tool["inputSchema"], c.args.values, headers); err != nil {
+		if err := checkMirrors(input.Document(), c.args.values, headers); err != nil {
 			return err
 		}
 	}
-	for _, when := range []*condition.Condition{c.tool.Condition, c.tool.ApprovalCondition} {
-		if when != nil {
-			if err := checkReadKeys(when.Keys, c.args.values, false); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return checkContractKeys(c.tool, input, c.args.values)
 }

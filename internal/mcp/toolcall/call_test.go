@@ -165,7 +165,7 @@ func TestArgumentsAreReadInOneWayOrRefused(t *testing.T) {
 		o.Call(o.token, "pay", fine).Ran()
 	}
 	o.Call(o.token, "pay", `{"sum": 1e3}`).Stopped(wire.ArgumentsNotPermitted)
-	o.Call(o.token, "far", `{}`).Stopped(wire.ArgumentsInvalid, "stands by itself")
+	o.Call(o.token, "far", `{}`).Stopped(wire.ArgumentsInvalid, "$ref at '/properties/a' leads to nothing")
 	for _, bad := range []string{
 		`{"Sum": 1000}`,
 		`{"ſum": 1000}`,

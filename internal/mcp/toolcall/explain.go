@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/grant"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
@@ -61,6 +63,10 @@ func (s *Service) Explain(ctx context.Context, t *tenant.Tenant, supposed *Suppo
 	return f, err
 }
 
+var anyObjectSchema = sync.OnceValues(func() (*schema.Input, *schema.UnusableError) {
+	return schema.Read(json.RawMessage("{}"))
+})
+
 // supposedFacts make do where a real call would have the server asked, or would have all its arguments.
 type supposedFacts struct {
 	liveFacts
@@ -77,7 +83,7 @@ func (f supposedFacts) Definition(tool *catalog.CompiledTool) (policy.Definition
 	case stored == nil, stored.Pinned == "" && len(tool.Fingerprints) == 0, // A call would pin it.
 		stored.PassedMS != 0 && stored.ShownTo != f.viewer(): // Only another caller is shown a change.
 		f.forecast.Unseen = true
-		f.pin = withSchema(&pin{Definition: `{"inputSchema": {}}`})
+		f.pin = &cachedPin{pin: new(pin), schema: anyObjectSchema}
 	default:
 		return policy.Changed, err
 	}

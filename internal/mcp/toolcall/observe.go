@@ -20,13 +20,13 @@ import (
 	"github.com/authz/authz/internal/audit/webhook"
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/grant"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
 )
 
 const (
-	maxDefinitionBytes = 256 << 10
 	// maxPins is for one server. Beyond it, tools that have no contract are withheld without being kept.
 	maxPins     = 2000
 	maxWithheld = 20
@@ -45,7 +45,8 @@ func readSighting(definition json.RawMessage) (sighting, bool) {
 		strings.ContainsFunc(named.Name, unicode.IsControl) {
 		return sighting{}, false
 	}
-	if len(definition) > maxDefinitionBytes { // It is kept by name, and has no schema that a call could fit.
+	definition = compact(definition)
+	if len(definition) > schema.MaxDefinitionBytes { // It is kept by name, and no call fits it.
 		definition, _ = json.Marshal(named)
 	}
 	return sighting{name: named.Name, fingerprint: fingerprint, definition: string(definition)}, true

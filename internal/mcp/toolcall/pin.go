@@ -3,6 +3,7 @@ package toolcall
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -11,9 +12,11 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/platform/cache"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/store"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
@@ -93,11 +96,20 @@ type view struct {
 
 type cachedPin struct {
 	*pin
-	schema func() *inputSchema
+	schema func() (*schema.Input, *schema.UnusableError)
 }
 
 func withSchema(p *pin) *cachedPin {
-	return &cachedPin{pin: p, schema: sync.OnceValue(func() *inputSchema { return readSchema(p.Definition) })}
+	return &cachedPin{pin: p, schema: sync.OnceValues(p.readSchema)}
+}
+
+// readSchema tells a tool that has no schema from one of which only the name was kept.
+func (p *pin) readSchema() (*schema.Input, *schema.UnusableError) {
+	definition := json.RawMessage(p.Definition)
+	if fingerprint, _ := wire.ToolFingerprint(definition); fingerprint != p.Shown {
+		return nil, schema.ErrLargeDefinition
+	}
+	return schema.Read(definition)
 }
 
 func newPinCache() *cache.Cache[pinKey, *cachedPin] {

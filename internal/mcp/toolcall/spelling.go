@@ -1,123 +1,114 @@
 package toolcall
 
 import (
+	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
+	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/condition"
+	"github.com/authz/authz/internal/mcp/schema"
 	"github.com/authz/authz/internal/wire"
 )
 
-// checkSpelling refuses a key that differs only in case from one that a schema names. The schema and a
-// condition would overlook it, and a server that ignores case would not.
-func (c *compiledSchema) checkSpelling(schemas []*jsonschema.Schema, value any) error {
-	if len(schemas) == 0 {
+var errKeysAlike = errors.New("keys differ only in case, where a condition of its contract may read them")
+
+// checkContractKeys refuses keys of which a contract would read one, and a server that ignores case another.
+func checkContractKeys(tool *catalog.CompiledTool, input *schema.Input, arguments map[string]any) error {
+	for _, when := range []*condition.Condition{tool.Condition, tool.ApprovalCondition} {
+		if when == nil {
+			continue
+		}
+		reading := keyReading{input: input, named: spellingsOf(when.Keys.Nested)}
+		if err := reading.check(when.Args, nil, arguments); err != nil {
+			return err
+		}
+	}
+	if tool.IdempotencyKey == "" && len(tool.LogArgs) == 0 {
 		return nil
 	}
-	c.spend(0) // Only its time counts.
-	switch value := value.(type) {
-	case map[string]any:
-		return c.checkKeys(reachable(schemas, c.branches), value)
-	case []any:
-		var below []*jsonschema.Schema
-		for _, schema := range reachable(schemas, c.branches) {
-			below = append(below, ofItems(schema)...)
-		}
-		for _, item := range value {
-			if err := c.checkSpelling(below, item); err != nil {
-				return err
-			}
+	sent := spellingsOf(slices.Collect(maps.Keys(arguments)))
+	for _, name := range append(slices.Clip(tool.LogArgs), tool.IdempotencyKey) {
+		if keys := sent[wire.LaxKey(name)]; len(keys) > 1 && !input.Declares(nil, keys...) {
+			return errOtherCase(name)
 		}
 	}
 	return nil
 }
 
-func (c *compiledSchema) checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
-	spellings := map[string][]string{}
-	for _, schema := range schemas {
-		for _, name := range c.namedKeys(schema) {
-			spellings[wire.FoldKey(name)] = append(spellings[wire.FoldKey(name)], name)
+func errOtherCase(name string) error { return fmt.Errorf("%s is spelt in another case", name) }
+
+// spellings are keys, by what a lax parser makes of them.
+type spellings map[string][]string
+
+func spellingsOf(keys []string) spellings {
+	all := spellings{}
+	for _, key := range keys {
+		lax := wire.LaxKey(key)
+		all[lax] = append(all[lax], key)
+	}
+	return all
+}
+
+// A keyReading checks the arguments that one condition reads.
+type keyReading struct {
+	input *schema.Input
+	// named are the keys that the condition names of anything but args itself, such as a loop's variable.
+	named spellings
+}
+
+// check takes the value at a path that the condition names.
+func (r keyReading) check(use *condition.Use, path []string, value any) error {
+	if use.Whole {
+		if err := r.checkWithin(value); err != nil {
+			return err
 		}
 	}
-	for key, member := range object {
-		if names := spellings[laxKey(key)]; names != nil && !slices.Contains(names, key) {
-			return fmt.Errorf("%s is spelt in another case", names[0])
+	members, _ := value.(map[string]any)
+	if len(use.Members) == 0 || len(members) == 0 {
+		return nil
+	}
+	read := spellingsOf(slices.Collect(maps.Keys(use.Members)))
+	sent := spellings{}
+	for key := range members {
+		lax := wire.LaxKey(key)
+		if read[lax] == nil {
+			continue
 		}
-		if err := c.checkSpelling(ofMember(schemas, key), member); err != nil {
+		// Two spellings pass only where the condition and the server both tell them apart.
+		sent[lax] = append(sent[lax], key)
+		if use.Members[key] == nil || len(sent[lax]) > 1 && !r.input.Declares(path, sent[lax]...) {
+			return errOtherCase(slices.Min(read[lax]))
+		}
+		if err := r.check(use.Members[key], append(slices.Clip(path), key), members[key]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// namedKeys are those of an object that s describes, requires, depends on or bars.
-func (c *compiledSchema) namedKeys(s *jsonschema.Schema) []string {
-	names := requiredNames(s)
-	for _, keys := range []iter.Seq[string]{
-		maps.Keys(s.Properties),
-		maps.Keys(s.DependentRequired),
-		maps.Keys(s.DependentSchemas),
-		maps.Keys(s.Dependencies),
-	} {
-		names = slices.AppendSeq(names, keys)
-	}
-	if s.PropertyNames != nil {
-		for _, ofName := range reachable([]*jsonschema.Schema{s.PropertyNames}, c.branches) {
-			names = append(names, c.constants[ofName]...)
-		}
-	}
-	return names
-}
-
-// ofMember returns the schemas that an object's schemas have for its member.
-func ofMember(schemas []*jsonschema.Schema, key string) (all []*jsonschema.Schema) {
-	var unevaluated []*jsonschema.Schema
-	for _, s := range schemas {
-		before := len(all)
-		if property := s.Properties[key]; property != nil {
-			all = append(all, property)
-		}
-		for pattern, property := range s.PatternProperties {
-			if pattern.MatchString(key) {
-				all = append(all, property)
-			}
-		}
-		if len(all) == before {
-			all = append(all, schemasIn(s.AdditionalProperties)...)
-			unevaluated = append(unevaluated, s.UnevaluatedProperties)
-		}
-	}
-	return append(all, unevaluated...)
-}
-
-// laxKey is a key as the least careful parser reads it.
-func laxKey(key string) string { return wire.FoldKey(strings.SplitN(key, "\x00", 2)[0]) }
-
-// checkReadKeys is checkSpelling for the keys that a condition reads, which an open schema need not declare.
-func checkReadKeys(read condition.Keys, value any, nested bool) error {
+// checkWithin takes a value of which the condition may read any part.
+func (r keyReading) checkWithin(value any) error {
 	switch value := value.(type) {
 	case map[string]any:
-		names := read.Top
-		if nested {
-			names = read.Nested
-		}
+		seen := make(map[string]bool, len(value))
 		for key, member := range value {
-			i := slices.IndexFunc(names, func(name string) bool { return laxKey(name) == laxKey(key) })
-			if i >= 0 && !slices.Contains(names, key) {
-				return fmt.Errorf("%s is spelt in another case", names[i])
+			lax := wire.LaxKey(key)
+			if names := r.named[lax]; names != nil && !slices.Contains(names, key) {
+				return errOtherCase(names[0])
 			}
-			if err := checkReadKeys(read, member, true); err != nil {
+			if seen[lax] {
+				return errKeysAlike
+			}
+			seen[lax] = true
+			if err := r.checkWithin(member); err != nil {
 				return err
 			}
 		}
 	case []any:
 		for _, item := range value {
-			if err := checkReadKeys(read, item, true); err != nil {
+			if err := r.checkWithin(item); err != nil {
 				return err
 			}
 		}

@@ -1,14 +1,12 @@
-package toolcall
+package schema
 
 import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"math/big"
-	"strings"
 	"time"
 
-	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
@@ -22,8 +20,6 @@ const (
 	checkTime = 5 * time.Second
 	// patternTime is for all of a call's patterns together.
 	patternTime = 500 * time.Millisecond
-	// These are for one pattern. Compiling nested groups takes memory that grows with their square.
-	maxPatternBytes, maxGroups = 16 << 10, 200
 )
 
 var errTooCostly = errors.New("checking them takes too long. Send less, or nest it less deeply")
@@ -57,7 +53,8 @@ func (m *meter) count(s *jsonschema.Schema) {
 	early.Types, s.Types = s.Types, nil
 	early.Const, s.Const = s.Const, nil
 	early.Enum, s.Enum = s.Enum, nil
-	early.Format, s.Format = s.Format, &jsonschema.Format{Name: "meter", Validate: func(value any) error {
+	// Only a metaschema still has a format, which is an annotation there too.
+	s.Format = &jsonschema.Format{Name: "meter", Validate: func(value any) error {
 		object, _ := value.(map[string]any)
 		m.spend(1 + (required+len(object))/namesPerStep)
 		if err := early.Validate(value); err != nil || !unique {
@@ -88,31 +85,24 @@ func (m *meter) checkUnique(s *jsonschema.Schema, value any) error {
 	return nil
 }
 
-// pattern is ECMA-262's, as JSON Schema says. Schemas from TypeScript servers have lookaheads, which Go's lack.
-type pattern struct {
-	*regexp2.Regexp
-	meter *meter
-}
-
-// compilePattern is also given an argument whose format is regex.
-func (m *meter) compilePattern(source string) (jsonschema.Regexp, error) {
-	if len(source) > maxPatternBytes || strings.Count(source, "(") > maxGroups {
-		panic(errTooCostly)
+// mapNumbers copies a JSON value with its numbers replaced.
+func mapNumbers(value any, replace func(json.Number) any) any {
+	switch value := value.(type) {
+	case json.Number:
+		return replace(value)
+	case []any:
+		mapped := make([]any, len(value))
+		for i, item := range value {
+			mapped[i] = mapNumbers(item, replace)
+		}
+		return mapped
+	case map[string]any:
+		mapped := make(map[string]any, len(value))
+		for key, member := range value {
+			mapped[key] = mapNumbers(member, replace)
+		}
+		return mapped
+	default:
+		return value
 	}
-	defer m.spendOnPattern(time.Now())
-	compiled, err := regexp2.Compile(source, regexp2.ECMAScript)
-	if err != nil {
-		return nil, err
-	}
-	compiled.MatchTimeout = patternTime
-	return pattern{compiled, m}, nil
-}
-
-func (p pattern) MatchString(text string) bool {
-	defer p.meter.spendOnPattern(time.Now())
-	matches, err := p.Regexp.MatchString(text)
-	if err != nil {
-		panic(errTooCostly)
-	}
-	return matches
 }

@@ -1,4 +1,4 @@
-package toolcall
+package schema
 
 import (
 	"maps"
@@ -62,20 +62,24 @@ func (c *compiledSchema) subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 	)
 }
 
-// loops reports whether any of the schemas is its own branch. JSON Schema Core §9.4.1 leaves that undefined,
+// firstLoop returns a schema that is its own branch, or nil. JSON Schema Core §9.4.1 leaves that undefined,
 // and the library's error for it takes time that no meter sees.
-func (c *compiledSchema) loops(schemas []*jsonschema.Schema) bool {
+func (c *compiledSchema) firstLoop(schemas []*jsonschema.Schema) (looping *jsonschema.Schema) {
 	entered, left := map[*jsonschema.Schema]bool{}, map[*jsonschema.Schema]bool{nil: true}
 	var leadsBack func(*jsonschema.Schema) bool
 	leadsBack = func(s *jsonschema.Schema) bool {
 		if left[s] || entered[s] {
+			looping = s
 			return !left[s]
 		}
 		entered[s] = true
 		left[s] = !slices.ContainsFunc(c.branches(s), leadsBack)
 		return !left[s]
 	}
-	return slices.ContainsFunc(schemas, leadsBack)
+	if !slices.ContainsFunc(schemas, leadsBack) {
+		return nil
+	}
+	return looping
 }
 
 // requiredNames are the keys that s requires, always or beside another.

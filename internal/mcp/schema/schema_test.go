@@ -1,10 +1,8 @@
-package toolcall
+package schema
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/big"
 	"strings"
 	"testing"
 	"time"
@@ -12,13 +10,31 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
+func decoded(text string) map[string]any {
+	parsed, _ := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	members, _ := parsed.(object)
+	return members
+}
+
+func read(schema string) (*Input, *UnusableError) {
+	return Read([]byte(`{"inputSchema": ` + schema + "}"))
+}
+
 func checked(t *testing.T, schema, arguments string) error {
 	t.Helper()
-	args, err := readArguments([]byte(arguments))
-	if err != nil {
-		t.Fatal(err)
+	input, unusable := read(schema)
+	if unusable != nil {
+		return unusable
 	}
-	return readSchema(`{"inputSchema": ` + schema + "}").check(args)
+	if decoded(arguments) == nil {
+		t.Fatalf("%.100s is no object", arguments)
+	}
+	return input.Check(decoded(arguments))
+}
+
+func isUnusable(err error) bool {
+	_, is := errors.AsType[*UnusableError](err)
+	return is
 }
 
 func listOf(n int, item string) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
@@ -42,7 +58,6 @@ func TestEveryKindOfWorkOnArgumentsIsBounded(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprintf(`"%d"`, i)
 	}
-	const regex = `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": {"format": "regex"}}}`
 	ones := listOf(maxSteps, "1")
 	for name, test := range map[string]struct{ schema, small, large string }{
 		"a dynamic anchor":        {dynamicUnion, "1", nestedIn(16, `{"a":`, "1", "}")},
@@ -55,16 +70,15 @@ func TestEveryKindOfWorkOnArgumentsIsBounded(t *testing.T) {
 			listOf(1000, "{}"),
 		},
 		"numbers in unique items": {ofA(`{"uniqueItems": true}`), "[[1]]", "[" + ones + "]"},
-		"groups in a pattern": {
-			regex,
-			`"` + strings.Repeat("(a)", 200) + `"`,
-			`"` + strings.Repeat("(a)", 201) + `"`,
+		"backtracking": {
+			ofA(`{"not": {"pattern": "^(\\p{L}+\\s?)+(?<!a)$"}}`),
+			`"a"`,
+			`"` + strings.Repeat("a", 60) + `"`,
 		},
-		"a long pattern": {regex, `"a"`, `"` + strings.Repeat("a", 16<<10+1) + `"`},
 	} {
 		small := checked(t, test.schema, `{"a": `+test.small+"}")
 		large := checked(t, test.schema, `{"a": `+test.large+"}")
-		if errors.Is(small, errTooCostly) || errors.Is(small, errUnusableSchema) || !errors.Is(large, errTooCostly) {
+		if errors.Is(small, errTooCostly) || isUnusable(small) || !errors.Is(large, errTooCostly) {
 			t.Errorf("%s: got %.100v for a small argument, and %.100v for a large one", name, small, large)
 		}
 	}
@@ -98,11 +112,28 @@ func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
 		},
 		"digits":      {func(n int) string { return `{"maximum": ` + strings.Repeat("9", n) + "}" }, 400},
 		"an exponent": {func(n int) string { return fmt.Sprintf(`{"maximum": 1e%d}`, n) }, 999},
-		"anchors":     {func(n int) string { return `{"examples": ` + listOf(n, `{"$dynamicAnchor": "a"}`) + "}" }, 16},
-		"groups":      {func(n int) string { return `{"pattern": "` + strings.Repeat("(a)", n) + `"}` }, 200},
+		"anchors": {
+			func(n int) string {
+				anchors := make([]string, n)
+				for i := range anchors {
+					anchors[i] = fmt.Sprintf(`{"$dynamicAnchor": "a%d"}`, i)
+				}
+				return `{"allOf": [` + strings.Join(anchors, ",") + "]}"
+			},
+			16,
+		},
+		"groups":     {func(n int) string { return `{"pattern": "` + strings.Repeat("(a)", n) + `"}` }, 200},
+		"a pattern":  {func(n int) string { return `{"pattern": "` + strings.Repeat("a", n) + `"}` }, 16 << 10},
+		"properties": {func(n int) string { return `{"pattern": "` + strings.Repeat(`\\p{L}`, n) + `"}` }, 1000},
+		"the definition": {
+			func(n int) string {
+				return `{"title":"` + strings.Repeat("a", n-len(`{"inputSchema":{"title":""}}`)) + `"}`
+			},
+			256 << 10,
+		},
 	} {
 		fits, beyond := checked(t, test.schema(test.limit), "{}"), checked(t, test.schema(test.limit+1), "{}")
-		if fits != nil || !errors.Is(beyond, errLargeSchema) {
+		if fits != nil || !isUnusable(beyond) {
 			t.Errorf("%s: got %v at the limit, and %v beyond it", name, fits, beyond)
 		}
 	}
@@ -167,11 +198,11 @@ func TestItemsThatDifferOnlyInSignAreUnique(t *testing.T) {
 }
 
 func TestASchemaThatIsItsOwnBranchIsUnusable(t *testing.T) {
-	for schema, want := range map[string]error{
-		`{"anyOf": [{}, {"$ref": "#"}]}`: errUnusableSchema,
-		`{"$defs": {"s": {}}, "allOf": [{"$ref": "#/$defs/s"}, {"$ref": "#/$defs/s"}], "items": {"$ref": "#"}}`: nil,
+	for schema, want := range map[string]bool{
+		`{"anyOf": [{}, {"$ref": "#"}]}`: true,
+		`{"$defs": {"s": {}}, "allOf": [{"$ref": "#/$defs/s"}, {"$ref": "#/$defs/s"}], "items": {"$ref": "#"}}`: false,
 	} {
-		if err := checked(t, schema, "{}"); !errors.Is(err, want) {
+		if err := checked(t, schema, "{}"); (err != nil) != want || isUnusable(err) != want {
 			t.Errorf("%s: got %v", schema, err)
 		}
 	}
@@ -198,63 +229,27 @@ func FuzzSchema(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, schema, arguments string) {
-		args, err := readArguments([]byte(arguments))
-		if err != nil {
+		ours, unusable := read(schema)
+		values := decoded(arguments)
+		if unusable != nil || values == nil || new(survey).check("", "", values) != nil {
 			return
 		}
-		ours := readSchema(`{"inputSchema": ` + schema + "}")
-		refusal := ours.check(args)
-		if errors.Is(refusal, errTooCostly) || errors.Is(refusal, errUnusableSchema) ||
-			errors.Is(refusal, errLargeSchema) {
+		refusal := ours.Check(values)
+		if errors.Is(refusal, errTooCostly) {
 			return
 		}
 		compiler := jsonschema.NewCompiler()
 		compiler.UseLoader(jsonschema.SchemeURLLoader{})
-		compiler.UseRegexpEngine(new(meter).compilePattern)
-		if err := compiler.AddResource("authz:plain", ours.tool["inputSchema"]); err != nil {
+		compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) {
+			compiled, err := compilePattern(source)
+			return pattern{compiled, new(meter)}, err
+		})
+		if err := compiler.AddResource(location, ours.plain.root); err != nil {
 			t.Fatal(err)
 		}
-		theirs := compiler.MustCompile("authz:plain").Validate(args.values)
+		theirs := compiler.MustCompile(location).Validate(values)
 		if fits := refusal == nil || strings.HasSuffix(refusal.Error(), "another case"); fits != (theirs == nil) {
 			t.Errorf("got %v, and from the library %v", refusal, theirs)
-		}
-	})
-}
-
-// A mirrored header passes only if it says what its argument does.
-func FuzzMirror(f *testing.F) {
-	for value, header := range map[string]string{
-		`"eu"`:   "eu",
-		`"EU"`:   "eu",
-		"42.0":   "42",
-		"1e2":    "100",
-		"0.5":    "1/2",
-		"true":   "true",
-		"null":   "<nil>",
-		`["eu"]`: "[eu]",
-	} {
-		f.Add(value, "the_zone", header)
-	}
-	schema := readSchema(
-		`{"inputSchema": ` + ofA(`{"properties": {"zone": {"x-mcp-header": "The-Zone"}}}`) + "}",
-	).tool["inputSchema"]
-	f.Fuzz(func(t *testing.T, value, name, header string) {
-		args, err := readArguments([]byte(`{"a": {"zone": ` + value + "}}"))
-		isMirror := strings.ToLower(strings.ReplaceAll(name, "_", "-")) == "the-zone"
-		if err != nil || !json.Valid([]byte(value)) || !isMirror ||
-			checkMirrors(schema, args.values, map[string]string{name: header}) != nil {
-			return
-		}
-		value = strings.TrimSpace(value)
-		var text string
-		agrees := (value == "true" || value == "false") && header == value ||
-			value[0] == '"' && json.Unmarshal([]byte(value), &text) == nil && header == text
-		if number, ok := new(big.Rat).SetString(value); ok && json.Valid([]byte(header)) {
-			sent, ok := new(big.Rat).SetString(header)
-			agrees = ok && sent.Cmp(number) == 0
-		}
-		if !agrees {
-			t.Errorf("the header %q passes for %s", header, value)
 		}
 	})
 }
