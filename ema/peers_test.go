@@ -81,8 +81,8 @@ func TestClaude(t *testing.T) {
 	})
 	answer := w.Redeem(idJAG)
 	got := w.Issued(answer)
-	if got.Subject != sub || got.Email != "ana@example.com" || got.Expiry != w.Clock.Unix(5*time.Minute) {
-		t.Errorf("got %+v, want five minutes for %s", got, sub)
+	if got.Subject != sub || got.Email != "ana@example.com" || got.Expiry != w.Clock.Unix(10*time.Minute) {
+		t.Errorf("got %+v, want ten minutes for %s", got, sub)
 	}
 	if strings.Contains(answer.Body, "refresh_token") {
 		t.Errorf("the answer has a refresh token: %s", answer.Body)

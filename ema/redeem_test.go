@@ -51,7 +51,7 @@ func TestAnIDJAGBuysAnAccessToken(t *testing.T) {
 	want := (wire.TokenResponse{
 		AccessToken: granted.AccessToken,
 		TokenType:   "Bearer",
-		ExpiresIn:   300,
+		ExpiresIn:   600,
 		Scope:       allOfTickets,
 		Resource:    testbed.Tickets,
 	})
@@ -66,7 +66,7 @@ func TestAnIDJAGBuysAnAccessToken(t *testing.T) {
 		ClientID: "editor",
 		Scope:    allOfTickets,
 		IssuedAt: w.Clock.Unix(0),
-		Expiry:   w.Clock.Unix(5 * time.Minute),
+		Expiry:   w.Clock.Unix(10 * time.Minute),
 		ID:       got.ID,
 		GrantID:  got.GrantID,
 		GrantVia: "id_jag",

@@ -21,7 +21,7 @@ func TestClientCredentialsGiveAnRFC9068Token(t *testing.T) {
 	want := (wire.TokenResponse{
 		AccessToken: granted.AccessToken,
 		TokenType:   "Bearer",
-		ExpiresIn:   300,
+		ExpiresIn:   600,
 		Scope:       "tickets.read",
 		Resource:    testbed.Tickets,
 	})
@@ -35,7 +35,7 @@ func TestClientCredentialsGiveAnRFC9068Token(t *testing.T) {
 		ClientID: "nightly",
 		Scope:    "tickets.read",
 		IssuedAt: w.Clock.Unix(0),
-		Expiry:   w.Clock.Unix(5 * time.Minute),
+		Expiry:   w.Clock.Unix(10 * time.Minute),
 		ID:       got.ID,
 		GrantID:  got.GrantID,
 		GrantVia: "client_credentials",

@@ -26,7 +26,7 @@ func TestACodeBuysAnAccessTokenAndARefreshToken(t *testing.T) {
 	want := (wire.TokenResponse{
 		AccessToken:  tokens.AccessToken,
 		TokenType:    "Bearer",
-		ExpiresIn:    300,
+		ExpiresIn:    600,
 		Scope:        "tickets.read",
 		Resource:     testbed.Tickets,
 		RefreshToken: tokens.RefreshToken,
@@ -43,7 +43,7 @@ func TestACodeBuysAnAccessTokenAndARefreshToken(t *testing.T) {
 		ClientID: "ide",
 		Scope:    "tickets.read",
 		IssuedAt: w.Clock.Unix(0),
-		Expiry:   w.Clock.Unix(5 * time.Minute),
+		Expiry:   w.Clock.Unix(10 * time.Minute),
 		ID:       got.ID,
 		GrantID:  got.GrantID,
 		GrantVia: "authorization_code",

@@ -36,7 +36,7 @@ func TestAServerNeedsNoGrantToIntrospectItsOwnTokens(t *testing.T) {
 func TestOnlyTheReceiptSaysWhyATokenIsInactive(t *testing.T) {
 	w := testbed.New(t, testbed.Company("acme")).WithSignIn()
 	expired := w.AccessTokenFor(ana)
-	w.Clock.Advance(5 * time.Minute)
+	w.Clock.Advance(10 * time.Minute)
 	tokens, atIDP, acme := signIn(w, "ide"), w.Browser(ana).AuthorizeAtIDP("ide").Redeem().Granted(), w.Tenant("acme")
 	const notItsOwn = "is not the client of a server there"
 	for _, test := range []struct{ name, asker, token, says string }{

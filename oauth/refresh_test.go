@@ -22,12 +22,12 @@ func TestARefreshGivesNewTokensOfTheSameGrant(t *testing.T) {
 
 	got, want := w.Claims(wire.TypAccessToken, second.AccessToken), w.Claims(wire.TypAccessToken, first.AccessToken)
 	if second.RefreshToken == first.RefreshToken || got.ID == want.ID || second.TokenType != "Bearer" ||
-		second.ExpiresIn != 300 {
-		t.Errorf("got %+v after %+v, want new Bearer tokens for five minutes", second, first)
+		second.ExpiresIn != 600 {
+		t.Errorf("got %+v after %+v, want new Bearer tokens for ten minutes", second, first)
 	}
 	want.ID = got.ID
 	want.IssuedAt = w.Clock.Unix(0)
-	want.Expiry = w.Clock.Unix(5 * time.Minute)
+	want.Expiry = w.Clock.Unix(10 * time.Minute)
 	if got != want {
 		t.Errorf("the claims are %+v, want %+v", got, want)
 	}

@@ -76,7 +76,7 @@ func TestOnlyItsClientRevokesAToken(t *testing.T) {
 func TestRevokingWhatIsNoLiveTokenIsNoError(t *testing.T) {
 	w := testbed.New(t).WithSignIn()
 	tokens := signIn(w, "ide")
-	w.Clock.Advance(5 * time.Minute)
+	w.Clock.Advance(10 * time.Minute)
 	for _, token := range []string{"text", tokens.AccessToken, tokens.RefreshToken + "A"} {
 		w.Revoke("ide", token).Is(http.StatusOK)
 	}

@@ -117,7 +117,7 @@ func TestASubAgentGetsPartOfItsParentsToken(t *testing.T) {
 		AccessToken:     given.AccessToken,
 		TokenType:       "N_A",
 		IssuedTokenType: wire.TokenTypeDelegation,
-		ExpiresIn:       240,
+		ExpiresIn:       540,
 		Scope:           "tickets.read",
 		Resource:        testbed.Tickets,
 	}); given != want {
@@ -151,7 +151,7 @@ func TestRefusalsOfGiving(t *testing.T) {
 	w.Put("/clients/ops", "{secret: (stored), grants: [client_credentials, token_exchange], "+delegToAnyone+"}")
 	w.Put("/clients/tickets-server", "{secret: (stored), grants: [token_exchange], "+delegToAnyone+"}")
 	expired := w.AccessTokenFor(delegAna)
-	w.Clock.Advance(5 * time.Minute)
+	w.Clock.Advance(10 * time.Minute)
 	token := w.AccessTokenFor(delegAna, testbed.Claims{"scope": "tickets.read"})
 	link, notHolder := w.pass("editor", token, "a")[0], delegInvalid(wire.NotPermitted, "Only a token's holder")
 	noWorkload := testbed.Refusal{
@@ -411,7 +411,7 @@ func TestAWorkloadDelegatesItsOwnTokenUnderItsOwnRules(t *testing.T) {
 func TestAHandleCanBeTakenUntilItsParentExpires(t *testing.T) {
 	w := delegSetUp(testbed.New(t))
 	links := w.pass("editor", w.AccessTokenFor(delegAna), "a", "b")
-	w.Clock.Advance(5*time.Minute - time.Second)
+	w.Clock.Advance(10*time.Minute - time.Second)
 	for _, link := range links {
 		if got := w.take(link.handle, link.workload).Granted().ExpiresIn; got != 1 {
 			t.Errorf("%s got %d s, want the one that is left", link.workload, got)

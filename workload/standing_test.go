@@ -126,8 +126,8 @@ func TestAWorkloadFindsAndTakesWhatAPersonGaveIt(t *testing.T) {
 		if got := w.Issued(taken); got.Subject != id || got.ClientID != "workload:a" ||
 			!slices.Equal(got.Actor.Chain(), []string{"workload:a"}) ||
 			got.Scope != "tickets.read" || got.Audience != testbed.Tickets ||
-			got.Expiry != w.Clock.Unix(5*time.Minute) {
-			t.Errorf("got %+v, want a reading for ana for five minutes", got)
+			got.Expiry != w.Clock.Unix(10*time.Minute) {
+			t.Errorf("got %+v, want a reading for ana for ten minutes", got)
 		}
 		given := ana.given()[0]
 		if !given.LastUsed.Equal(w.Clock.Now()) || given.Until.Unix() != want.Exp {

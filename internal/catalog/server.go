@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	defaultTokenLifetime = 5 * time.Minute
+	// VS Code and Gemini CLI refresh a token five minutes before its end, so one of five is never used twice.
+	defaultTokenLifetime = 10 * time.Minute
 	// MaxTokenLifetime bounds every token.
 	MaxTokenLifetime = 24 * time.Hour
 	maxScopes        = 200
@@ -174,7 +175,7 @@ func (s *Server) check(c *checker) {
 		c.fault(
 			"token_lifetime",
 			"is longer than 24h",
-			"Tokens are verified offline, so keep them short: 5m is the default.",
+			"Tokens are verified offline, so keep them short: 10m is the default.",
 		)
 	}
 	if external := s.AuthorizationServer; external != nil {

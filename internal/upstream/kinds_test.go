@@ -329,7 +329,7 @@ func TestAnExchangeServiceIsSentAJWTForItAlone(t *testing.T) {
 			Subject: "client:tickets-server",
 		},
 		IssuedAt: w.Clock.Unix(0),
-		Expiry:   parent.Expiry,
+		Expiry:   w.Clock.Unix(5 * time.Minute),
 		ID:       w.Receipt(answer).JTI,
 		GrantID:  parent.GrantID,
 	})
@@ -395,7 +395,7 @@ func TestAnIDJAGIsRedeemedForThePerson(t *testing.T) {
 			Subject: "client:tickets-server",
 		},
 		IssuedAt: w.Clock.Unix(0),
-		Expiry:   parent.Expiry,
+		Expiry:   w.Clock.Unix(5 * time.Minute),
 		ID:       w.Receipt(answer).JTI,
 		GrantID:  parent.GrantID,
 	})

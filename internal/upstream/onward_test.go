@@ -67,7 +67,7 @@ func TestOneServerIsAnothersUpstream(t *testing.T) {
 		w.Receipt(last).Actors,
 		[]string{"client:wiki-server", "client:tickets-server"},
 	)
-	assert.DeepEqual(t, "the end", w.Issued(last).Expiry, parent.Expiry)
+	assert.DeepEqual(t, "the end", w.Issued(last).Expiry, w.Clock.Unix(5*time.Minute))
 
 	exchangeAtWiki(w, onward, testbed.Tickets).
 		Refused(wire.InvalidTarget, wire.NotPermitted, "came through server tickets")
@@ -114,7 +114,7 @@ func TestAnOnwardTokenEndsWithWhatItCameFrom(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(w *testbed.World, parent string){
 		"its parent is revoked": func(w *testbed.World, parent string) { w.Revoke("editor", parent).OK() },
-		"its parent expires":    func(w *testbed.World, _ string) { w.Clock.Advance(4 * time.Minute) },
+		"its parent expires":    func(w *testbed.World, _ string) { w.Clock.Advance(9 * time.Minute) },
 		"the access entry goes": func(w *testbed.World, _ string) {
 			w.Put("/upstreams/wiki", "{kind: jwt, server: wiki}")
 		},

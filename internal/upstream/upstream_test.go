@@ -49,7 +49,7 @@ func TestAServerTradesItsCallersToken(t *testing.T) {
 				Scope:    "crm.read",
 				Actor:    &wire.Actor{Subject: "client:tickets-server"},
 				IssuedAt: w.Clock.Unix(0),
-				Expiry:   parent.Expiry,
+				Expiry:   w.Clock.Unix(5 * time.Minute),
 				ID:       got.ID,
 				GrantID:  parent.GrantID,
 			}); !reflect.DeepEqual(got, want) || got.ID == parent.ID {

@@ -156,5 +156,6 @@ func (u URI) With(parameters url.Values) string {
 	if strings.Contains(u.raw, "?") {
 		separator = "&"
 	}
-	return u.raw + separator + parameters.Encode()
+	// Some clients only percent-decode, and would show each space as a +. Encode has escaped any real +.
+	return u.raw + separator + strings.ReplaceAll(parameters.Encode(), "+", "%20")
 }

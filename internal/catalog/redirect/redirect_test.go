@@ -130,3 +130,11 @@ func TestAResponseKeepsTheURIsOwnQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestAResponseSpellsASpaceAsPercent20(t *testing.T) {
+	const want = "https://app.example/?a=+&error_description=Not%20now.&state=1%20%2B%201"
+	response := url.Values{"error_description": {"Not now."}, "state": {"1 + 1"}}
+	if got := parse(t, "https://app.example/?a=+").With(response); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

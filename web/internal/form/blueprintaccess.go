@@ -163,7 +163,7 @@ var Server = Blueprint{
 			{
 				Key:      "token_lifetime",
 				Optional: true,
-				Example:  "5m",
+				Example:  "10m",
 				Help:     "Such as 90s, 5m or 1h, up to 24h. A token works until it expires, so keep it short.",
 			},
 			requireDPoP,
