@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 
@@ -296,8 +297,8 @@ func followClients(tx *gorm.DB, tenant string, draft *catalog.Draft) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(changed, func(change catalog.Change) bool { return change.After == nil }) {
-		if err := grant.DropRemoved(tx, tenant, draft.Before, draft.Next); err != nil {
+	if slices.ContainsFunc(changed, movesGrants) {
+		if err := grant.FollowClients(tx, tenant, draft.Before, draft.Next); err != nil {
 			return err
 		}
 		if err := toolcall.DropRemoved(tx, tenant, draft.Before, draft.Next); err != nil {
@@ -305,6 +306,14 @@ func followClients(tx *gorm.DB, tenant string, draft *catalog.Draft) error {
 		}
 	}
 	return clients.Reconcile(tx, tenant, draft.Next)
+}
+
+// movesGrants reports whether a change can leave a grant without its client, or with another.
+func movesGrants(change catalog.Change) bool {
+	before, _ := change.Before.(*catalog.Client)
+	after, _ := change.After.(*catalog.Client)
+	return change.After == nil || before.IsApp() || after.IsApp() ||
+		strings.HasPrefix(change.Key.Name, catalog.RegisteredPrefix)
 }
 
 func describe(change catalog.Change) receipt.Change {

@@ -20,6 +20,30 @@ type Verdict struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
+// ClientApproval is a yes to one review.
+type ClientApproval struct {
+	Fingerprint string `json:"fingerprint"`
+	// NamePrefix loosens an app's name to all that begin so.
+	NamePrefix *string `json:"name_prefix,omitempty" doc:"For an app: covers each name that begins so. Not empty."`
+}
+
+// prefixFor returns "" for the whole name. A prefix must cover what was looked at.
+func (a ClientApproval) prefixFor(review *clients.Review) (string, error) {
+	switch {
+	case a.NamePrefix == nil:
+		return "", nil
+	case !review.IsApp:
+		return "", BadInput("name_prefix", "is only for a public registration with a name", "Leave it out.")
+	case *a.NamePrefix == "" || !strings.HasPrefix(review.Proposed.Name, *a.NamePrefix):
+		return "", BadInput(
+			"name_prefix",
+			"is empty, or is not how the client's name begins",
+			"Copy the start of the name, or leave this out to approve the whole name.",
+		)
+	}
+	return *a.NamePrefix, nil
+}
+
 // Reviews lists the clients, and the changes to clients, that wait for an administrator.
 func (s *Service) Reviews(ctx context.Context, c Caller) ([]clients.Review, error) {
 	if _, err := s.Catalog(ctx, c); err != nil {
@@ -28,8 +52,9 @@ func (s *Service) Reviews(ctx context.Context, c Caller) ([]clients.Review, erro
 	return clients.Reviews(s.db.Read(ctx), c.tenant.Name)
 }
 
-// ApproveClient lists a client that waits, or puts the change to its document in force.
-func (s *Service) ApproveClient(ctx context.Context, c Caller, id string, verdict Verdict) (*Result, error) {
+// ApproveClient lists a client that waits or its app, or puts the change to its document in force.
+func (s *Service) ApproveClient(ctx context.Context, c Caller, id string, approval ClientApproval) (*Result, error) {
+	verdict := Verdict{Fingerprint: approval.Fingerprint}
 	var details proposalDetails
 	return s.change(ctx, c, changeRequest{
 		action: receipt.ClientApprove, target: catalog.Key{Kind: catalog.Clients, Name: id}, details: &details,
@@ -38,8 +63,12 @@ func (s *Service) ApproveClient(ctx context.Context, c Caller, id string, verdic
 			return err
 		},
 		plan: func(current *catalog.Snapshot) (edit catalog.Edit, _ error) {
-			if proposed := details.Review.Proposed; current.Listing(id) == nil {
-				edit.Put = []catalog.Object{&catalog.Client{ID: id, Name: proposed.Name, Grants: proposed.Grants}}
+			prefix, err := approval.prefixFor(details.Review)
+			if err != nil {
+				return edit, err
+			}
+			if entry := details.Review.Entry(current, prefix); entry != nil {
+				edit.Put = []catalog.Object{entry}
 			}
 			return edit, nil
 		},
@@ -93,6 +122,7 @@ func findReview(tx *gorm.DB, c Caller, id string, verdict Verdict, recorded *rec
 	default:
 		recorded.Review = &receipt.Reviewed{
 			Client:       review.ID,
+			Name:         review.Proposed.Name,
 			Fingerprint:  review.Fingerprint,
 			RedirectURIs: review.Proposed.RedirectURIs,
 			AuthMethod:   review.Proposed.AuthMethod,

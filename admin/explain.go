@@ -12,6 +12,7 @@ import (
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
+	"github.com/authz/authz/metadata/clients"
 )
 
 const maxAskedScopes = 200
@@ -81,7 +82,11 @@ func (s *Service) Explain(ctx context.Context, c Caller, asked Question) (*Expla
 			"Its calls are not decided here. Leave this out.",
 		)
 	}
-	q := asked.supposed(current, subject.question(s.now()), server)
+	known := subject.question(s.now())
+	if known.Registration, err = clients.RegistrationOf(s.db.Read(ctx), c.tenant.Name, asked.Client); err != nil {
+		return nil, err
+	}
+	q := asked.supposed(current, known, server)
 	if subject.person != nil { // A standing delegation may see other groups.
 		subject.setSubject(current, q.Subject)
 	}

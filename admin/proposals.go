@@ -139,6 +139,8 @@ func (p *Proposal) summarize() string {
 		return "release the address of " + p.Target
 	case p.Review != nil && p.Review.Approved != nil:
 		return "approve a change to the document of client " + p.Review.ID
+	case p.Review != nil && p.Review.IsApp && len(p.changes) == 1:
+		return "approve client " + p.changes[0].Key.Name
 	case p.Review != nil:
 		return "approve client " + p.Review.ID
 	case p.Action == receipt.SecretRotate:

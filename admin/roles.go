@@ -123,7 +123,7 @@ func isTrusted(current *catalog.Snapshot, server *catalog.Server) bool {
 
 // Whoever can pass as a client gets all that rules, providers and people have given to its ID. So that takes an owner.
 const changeIdentity = "change how a client proves who it is: " +
-	"its secret, its keys, or the redirects of one that has neither"
+	"its secret, its keys, the redirects of one that has neither, or an app's name"
 
 func reservedInClient(draft *catalog.Draft, change catalog.Change) (deed string) {
 	before, _ := change.Before.(*catalog.Client)
@@ -137,7 +137,7 @@ func reservedInClient(draft *catalog.Draft, change catalog.Change) (deed string)
 	unlisted := &catalog.Client{ID: change.Key.Name}
 	switch {
 	case after == nil:
-		if draft.Next.AdmitsUnlisted(before) && unlisted.LetsOthersIn(before) {
+		if before.HasOutsideID() && draft.Next.AdmitsUnlisted(before) && unlisted.LetsOthersIn(before) {
 			return changeIdentity
 		}
 	case after.May(catalog.GrantClientCredentials) && (before == nil || !before.May(catalog.GrantClientCredentials)):

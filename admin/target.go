@@ -66,6 +66,9 @@ func (s *Service) findTarget(
 			covers: []suspension.Target{suspension.Target(written)},
 			needs:  catalog.Approver,
 		}
+		if entry := current.Client(name); entry != nil {
+			found.covers = suspension.OfEntry(entry)
+		}
 		if isListedAdmin(current, written) {
 			found.needs = catalog.Owner
 		}

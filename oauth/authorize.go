@@ -114,12 +114,12 @@ func (a *authorization) decide(ctx context.Context) (err error) {
 	a.request.Grant, a.request.AuthTime = a.attempt.Begin(via, a.session.Provider), a.session.AuthTime
 	a.decision, err = a.attempt.Decide(a.request)
 	if refusal, ok := errors.AsType[*grant.RefusalError](err); ok && refusal.Reason == wire.ClientNotApproved {
-		a.queued, err = a.issuer.Clients.AskForReview(ctx, a.attempt, a.client.ID, a.request.Subject)
+		a.queued, err = a.issuer.Clients.AskForReview(ctx, a.attempt, a.client.OwnID(), a.request.Subject)
 		err = cmp.Or(err, error(refusal))
 	}
 	switch {
 	case a.client.Keep == nil:
-	case a.client.Listing != nil || a.queued:
+	case a.client.Listing != nil && !a.client.IsApp():
 		a.attempt.Write(a.client.Keep)
 	default: // Anyone can make a person's browser open a link.
 		a.attempt.WriteIfGranted(a.client.Keep)
@@ -165,6 +165,7 @@ func (a *authorization) refuse(refusal *grant.RefusalError, receipt string) Outc
 	if safe && (refusal.Reason != wire.ClientNotApproved || a.prompts("none")) || refusal == errDeclined {
 		return Outcome{Redirect: response}
 	}
+	stop.Client = a.client.OwnID()
 	stop.Return, stop.ReturnHost = response, a.redirect.Host()
 	return Outcome{Stop: stop}
 }

@@ -3,8 +3,10 @@ package oauth
 import (
 	"context"
 
+	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/policy"
+	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -15,7 +17,21 @@ type Clients interface {
 	// AskForReview puts an unlisted client before an administrator, and reports
 	// whether it now waits for one.
 	AskForReview(ctx context.Context, attempt *grant.Attempt, id string, asker policy.Subject) (bool, error)
+	// ReviewOf says what has become of a client that was not approved. It writes and fetches nothing.
+	ReviewOf(ctx context.Context, t *tenant.Tenant, current *catalog.Snapshot, id string) (ReviewState, error)
 }
+
+// ReviewState is how far a client is from being let in.
+type ReviewState int
+
+// The states.
+const (
+	// NotQueued was dismissed, or found no room.
+	NotQueued ReviewState = iota
+	Queued
+	// Admitted is listed, or needs only the person's consent.
+	Admitted
+)
 
 // Workloads knows the callers that a platform vouches for.
 type Workloads interface {
@@ -27,6 +43,8 @@ type Workloads interface {
 func (i *Issuer) findClient(ctx context.Context, attempt *grant.Attempt, id string) (*grant.Client, error) {
 	listing := attempt.Catalog.Listing(id)
 	switch {
+	case listing.IsApp(): // Only its registrations are clients, each with codes and tokens of its own.
+		return nil, nil
 	case listing == nil || listing.DescribesItself():
 		return i.Clients.Describe(ctx, attempt, id)
 	case listing.IsPattern():

@@ -27,10 +27,12 @@ func (a *authorization) obtainConsent(ctx context.Context) error {
 	}
 	if answered {
 		receipt.Consent = "given"
-		signin.Remember(a.attempt.Operation, a.session, a.consent())
+		if !a.client.IsApp() {
+			signin.Remember(a.attempt.Operation, a.session, a.consent())
+		}
 		return nil
 	}
-	switch remembered, err := a.issuer.SignIn.Remembers(ctx, a.attempt.Operation, a.session, a.consent()); {
+	switch remembered, err := a.remembersConsent(ctx); {
 	case err != nil:
 		return err
 	case remembered:
@@ -47,6 +49,14 @@ func (a *authorization) obtainConsent(ctx context.Context) error {
 	return errPaused
 }
 
+// remembersConsent never holds for an app: anyone can register under its name, and would inherit the answer.
+func (a *authorization) remembersConsent(ctx context.Context) (bool, error) {
+	if a.client.IsApp() {
+		return false, nil
+	}
+	return a.issuer.SignIn.Remembers(ctx, a.attempt.Operation, a.session, a.consent())
+}
+
 // needsConsent is false only where the code is of use to none but the approved client.
 // An https redirect alone does not show that: it may forward the code to anyone.
 func (a *authorization) needsConsent() bool {
@@ -59,7 +69,7 @@ func (a *authorization) consent() signin.Consent {
 	switch {
 	case a.request.Wants == policy.Identity: // It lasts for all servers, which is more than a yes to a code gives.
 		consent.Resource = a.attempt.Tenant.Issuer(a.issuer.role)
-	case a.client.Listing == nil:
+	case a.client.Listing == nil || a.client.IsApp():
 		consent.Resource, consent.Scopes = a.decision.Server().URL, a.decision.Scopes()
 	}
 	return consent

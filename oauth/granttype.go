@@ -75,6 +75,12 @@ func (h handler) newRequest(client *grant.Client, form url.Values) (*grant.Reque
 			"A workload may use only client_credentials and token exchange. To send its JWT as an assertion, send no "+
 				"client.",
 		)
+	case client.IsApp():
+		return nil, grant.Refuse(
+			wire.UnauthorizedClient,
+			"This app may use only authorization_code and refresh_token, and only if its approval and its own "+
+				"grant_types name them.",
+		)
 	case client.Listing == nil:
 		return nil, grant.Refuse(
 			wire.UnauthorizedClient,

@@ -43,7 +43,7 @@ type Prompt struct {
 	// Person is an address, or else an ID.
 	Person  string
 	Session *signin.Session
-	// Server is nil at /idp. For a listed client, the answer covers other servers too.
+	// Server is nil at /idp. For a listed client that is no app, the answer covers other servers too.
 	Server *catalog.Server
 	Scopes []string
 	// Token binds the answer to this session, and to what was shown.
@@ -55,6 +55,8 @@ type Stop struct {
 	wire.ErrorResponse
 	// Return, unless empty, takes the refusal to the client at ReturnHost.
 	Return, ReturnHost string
+	// Client is the request's client_id, if there is a Return.
+	Client string
 	// Queued says that the client now waits for an administrator.
 	Queued bool
 }

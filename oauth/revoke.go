@@ -53,7 +53,7 @@ func (i *Issuer) revoke(c echo.Context) error {
 			case claims == nil: // §2.2: an invalid token is no error.
 				attempt.SkipReceipt()
 				return nil
-			case issuedTo != client.ID && claims.Holder() != client.ID: // §2.1
+			case issuedTo != client.OwnID() && claims.Holder() != client.OwnID(): // §2.1
 				return grant.Refuse(wire.InvalidGrant, "The token was issued to another client.")
 			default:
 				attempt.Revoke(claims)
@@ -72,7 +72,7 @@ func (i *Issuer) revoke(c echo.Context) error {
 // signedHere returns nil unless the token is live, and comes back to us to be used.
 func (i *Issuer) signedHere(attempt *grant.Attempt, token string) (claims *wire.Claims, issuedTo string) {
 	if claims, err := attempt.VerifyOwn(i.role, wire.TypAccessToken, token); err == nil {
-		return claims, claims.ClientID
+		return claims, claims.IssuedTo()
 	}
 	claims, err := attempt.VerifyOwn(i.role, wire.TypIDToken, token)
 	if err == nil && i.role == tenant.IdentityProvider {
@@ -80,13 +80,13 @@ func (i *Issuer) signedHere(attempt *grant.Attempt, token string) (claims *wire.
 	}
 	claims, err = attempt.VerifyOwn(i.role, wire.TypIDJAG, token)
 	if err == nil && claims.Audience == attempt.Tenant.URL {
-		return claims, claims.ClientID
+		return claims, claims.IssuedTo()
 	}
 	if claims, err := grant.OpenDelegation(attempt.Tenant, token, attempt.Now); err == nil {
 		if giver := claims.Actor.Actor; giver != nil {
 			return claims, giver.Subject
 		}
-		return claims, claims.ClientID
+		return claims, claims.IssuedTo()
 	}
 	return nil, ""
 }

@@ -81,6 +81,7 @@ func TestEveryPageOfAPersonFitsEveryScreen(t *testing.T) {
 		"redirect_uris": []string{"https://notes.example.net/callback"},
 	})
 	queue(w, hostile, "redirect_uri", longCallback)
+	queue(w, register(w, markup+long, testbed.CLICallback))
 
 	b := testbrowser.Start(t)
 	visit := func(name, url, heading string) {
@@ -97,7 +98,9 @@ func TestEveryPageOfAPersonFitsEveryScreen(t *testing.T) {
 	b.Open(w.Issuer + "/sign-in/corp")
 	visit("queued", requestURL(w, agent, agentCallback), "approval")
 	visit("bad-request", requestURL(w, "cli", agentCallback), "cannot be used")
-	visit("clients", w.Issuer+"/admin/clients", "Clients")
+	b.Open(w.Issuer + "/admin/clients")
+	b.Click(".loosen summary")
+	b.Check("clients", "Clients")
 
 	askingPeople(w)
 	visit("consent-listed", requestURL(w, "cli", testbed.CLICallback), "Example CLI")

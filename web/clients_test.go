@@ -74,6 +74,7 @@ func TestEachKnownClientCanBeApprovedOnce(t *testing.T) {
 		"https://vscode.dev/oauth/client-metadata.json", "https://github.com/copilot/cli/client-metadata.json",
 		"https://cursor.com/oauth/mcp-client.json",
 		"https://zed.dev/oauth/client-metadata.json", "https://goose-docs.ai/oauth/client-metadata.json",
+		"app:opencode", "app:gemini-cli", "app:mcporter", "app:mcpc", "app:mcp-remote", "app:mcp-inspector",
 	} {
 		page = reads(t, b.Submit(page, `value="`+id+`"`, "client", id), "You added client "+id)
 	}

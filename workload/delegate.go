@@ -36,7 +36,7 @@ func identifyGiver(ctx context.Context, attempt *grant.Attempt, form url.Values,
 	switch {
 	case err != nil:
 		return grant.Refuse(wire.InvalidRequest, "The subject_token %v.", err) // RFC 8693 §2.2.2
-	case claims.Holder() != request.Client.ID:
+	case claims.Holder() != request.Client.OwnID():
 		return grant.Refuse(
 			wire.InvalidRequest,
 			"Only a token's holder may delegate it: its client, or the workload that is its latest actor.",

@@ -18,15 +18,16 @@ func (a *api) addReviewRoutes() {
 			return pageAfter(reviews, in, cursor), err
 		},
 	)
-	route(a, "POST /client_reviews/{name}/approve", a.withVerdict(a.service.ApproveClient))
-	route(a, "POST /client_reviews/{name}/dismiss", a.withVerdict(a.service.DismissClient))
+	route(a, "POST /client_reviews/{name}/approve", withVerdict(a, a.service.ApproveClient))
+	route(a, "POST /client_reviews/{name}/dismiss", withVerdict(a, a.service.DismissClient))
 }
 
-func (a *api) withVerdict(
-	decide func(context.Context, admin.Caller, string, admin.Verdict) (*admin.Result, error),
+func withVerdict[Verdict admin.ClientApproval | admin.Verdict](
+	a *api,
+	decide func(context.Context, admin.Caller, string, Verdict) (*admin.Result, error),
 ) func(context.Context, admin.Caller, *bodyRequest) (*receiptAnswer, error) {
 	return func(ctx context.Context, c admin.Caller, in *bodyRequest) (*receiptAnswer, error) {
-		verdict, err := readBody[admin.Verdict](ctx, a.service, c, in.RawBody)
+		verdict, err := readBody[Verdict](ctx, a.service, c, in.RawBody)
 		if err != nil {
 			return nil, err
 		}

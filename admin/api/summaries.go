@@ -90,8 +90,8 @@ var routeDocs = map[string]routeDoc{
 
 	"GET /client_reviews": {summary: "List the clients that wait for review"},
 	"POST /client_reviews/{name}/approve": {
-		summary:    "Approve a client that waits",
-		body:       reflect.TypeFor[admin.Verdict](),
+		summary:    "Approve a client that waits, or the app that it is a registration of",
+		body:       reflect.TypeFor[admin.ClientApproval](),
 		mayPropose: true,
 	},
 	"POST /client_reviews/{name}/dismiss": {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/authz/authz/internal/catalog/appname"
 	"github.com/authz/authz/internal/catalog/redirect"
 	"github.com/authz/authz/internal/jose/trust"
 )
@@ -29,6 +30,8 @@ var grants = []Grant{GrantAuthorizationCode, GrantRefreshToken, GrantClientCrede
 type Client struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
+	// RegistersAs makes this an app: it approves each public registration with such a name and just its RedirectURIs.
+	RegistersAs *appname.Pattern `json:"registers_as,omitempty"`
 	// A client has one of Secret, JWKS and JWKSURI, or is public.
 	Secret  *Secret `json:"secret,omitempty"`
 	JWKS    *KeySet `json:"jwks,omitempty"`
@@ -119,6 +122,7 @@ func (cl *Client) check(c *checker) {
 	}
 	c.displayName("name", cl.Name)
 	cl.checkPattern(c)
+	cl.checkApp(c)
 	cl.checkCredentials(c)
 	cl.checkRedirects(c)
 	c.delegates(cl.MayDelegateTo)
@@ -166,4 +170,45 @@ func (cl *Client) checkRedirects(c *checker) {
 	if cl.May(GrantAuthorizationCode) && !cl.DescribesItself() {
 		c.required("redirect_uris", len(cl.RedirectURIs), "List where the client receives its authorization code.")
 	}
+}
+
+// checkApp keeps an app to what anyone may have, since anyone can register under its name.
+func (cl *Client) checkApp(c *checker) {
+	if !cl.IsApp() {
+		return
+	}
+	const giveOne = "Give the name that the app registers with, or a name_prefix with which each of its names begins."
+	switch pattern := cl.RegistersAs; {
+	case (pattern.Name == "") == (pattern.NamePrefix == ""):
+		c.fault("registers_as", "must have either a name or a name_prefix that is not empty", giveOne)
+	case len(pattern.Text()) > MaxDisplayName || !pattern.CanMatch():
+		c.fault(
+			"registers_as",
+			"could match no registration",
+			"Use up to 200 bytes that can be printed, with single spaces and none at the start.",
+		)
+	}
+	if cl.HasOutsideID() {
+		c.fault("id", "names a single client, and registers_as many", "Choose another ID, such as app:NAME.")
+	}
+	if !cl.May(GrantAuthorizationCode) {
+		c.fault("grants", "lacks authorization_code, which an app needs", "Add it.")
+	}
+	for i, grant := range cl.Grants {
+		if grant != GrantAuthorizationCode && grant != GrantRefreshToken {
+			c.fault(item("grants", i), "is not for an app, which has only the code and refresh grants", "Remove it.")
+		}
+	}
+	refuse := func(field string, given bool) {
+		if given {
+			c.fault(field, "is not for an app, since anyone can register under its name", "Remove it.")
+		}
+	}
+	refuse("secret", cl.Secret != nil)
+	refuse("jwks", cl.JWKS != nil)
+	refuse("jwks_uri", cl.JWKSURI != "")
+	refuse("skip_consent", cl.SkipConsent)
+	refuse("pinned", cl.Pinned)
+	refuse("idp_client_ids", len(cl.IDPClientIDs) > 0)
+	refuse("may_delegate_to", len(cl.MayDelegateTo) > 0)
 }

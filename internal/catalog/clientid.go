@@ -1,11 +1,17 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/authz/authz/internal/catalog/appname"
+	"github.com/authz/authz/internal/catalog/redirect"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
@@ -13,6 +19,8 @@ const (
 	RegisteredPrefix = "dcr_"
 
 	documentPrefix = "https://"
+	appPrefix      = "app:"
+	maxAppSlug     = 40
 	maxClientID    = 512
 )
 
@@ -128,4 +136,69 @@ func (cl *Client) checkPattern(c *checker) {
 			)
 		}
 	}
+}
+
+// IsApp reports whether the entry approves registrations by what they say. Its own ID is no client_id.
+// It takes nil for no entry.
+func (cl *Client) IsApp() bool { return cl != nil && cl.RegistersAs != nil }
+
+// Example stands for an app's registrations in a question that no request is asking.
+func (cl *Client) Example() wire.Registration {
+	return wire.Registration{
+		ClientID:  cl.ID,
+		Name:      cl.RegistersAs.Example(),
+		Redirects: redirect.Digest(cl.RedirectURIs),
+	}
+}
+
+// indexApp keeps the closest first. Of two that are as close, the first by ID stays so.
+func (s *Snapshot) indexApp(app *Client) {
+	digest := redirect.Digest(app.RedirectURIs)
+	s.appsByRedirects[digest] = append(s.appsByRedirects[digest], app)
+	slices.SortStableFunc(s.appsByRedirects[digest], func(a, b *Client) int {
+		return appname.Closer(*a.RegistersAs, *b.RegistersAs)
+	})
+}
+
+// AppsOf lists the apps that cover a registration, the closest first.
+func (s *Snapshot) AppsOf(r wire.Registration) (apps []*Client) {
+	for _, app := range s.appsByRedirects[r.Redirects] {
+		if app.RegistersAs.Covers(r.Name) {
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
+// IDOf is the ID under which a client is decided and recorded. For a registration that is the closest app's,
+// unless it has an entry of its own. For any other client it is the one given.
+func (s *Snapshot) IDOf(client string, r wire.Registration) string {
+	own := s.Client(r.ClientID)
+	if apps := s.AppsOf(r); len(apps) > 0 && (own == nil || own.IsApp()) {
+		return apps[0].ID
+	}
+	return cmp.Or(r.ClientID, client)
+}
+
+// RequiringDPoP returns a client's entry, or that of any of its apps, that requires DPoP. It is nil if none does.
+func (s *Snapshot) RequiringDPoP(client string, r wire.Registration) *Client {
+	for _, entry := range append(s.AppsOf(r), s.Caller(s.IDOf(client, r))) {
+		if entry != nil && entry.RequireDPoP {
+			return entry
+		}
+	}
+	return nil
+}
+
+var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
+
+// NewAppID makes an ID that no client has from a name. Its prefix shows that no maker vouches for that name.
+func (s *Snapshot) NewAppID(name string) string {
+	slug := strings.TrimLeft(notInSlug.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	first := appPrefix + cmp.Or(strings.TrimRight(slug[:min(len(slug), maxAppSlug)], "-"), "other")
+	id := first
+	for n := 2; s.Client(id) != nil; n++ {
+		id = first + "-" + strconv.Itoa(n)
+	}
+	return id
 }

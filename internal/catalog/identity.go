@@ -25,9 +25,7 @@ func (cl *Client) LetsOthersIn(before *Client) bool {
 
 	// A client without credentials is told from others only by where its codes go, and by whose ID tokens it brings.
 	hasCredentials := !cl.IsPublic()
-	fewerRedirects := isSubset(cl.RedirectURIs, before.RedirectURIs) &&
-		(len(cl.RedirectURIs) > 0 || !cl.DescribesItself())
-	undoIf(hasCredentials || fewerRedirects, &rest.RedirectURIs, before.RedirectURIs)
+	undoIf(hasCredentials || cl.hasFewerRedirects(before), &rest.RedirectURIs, before.RedirectURIs)
 	undoIf(hasCredentials || isSubmap(cl.IDPClientIDs, before.IDPClientIDs), &rest.IDPClientIDs, before.IDPClientIDs)
 	return cl.DescribesItself() != before.DescribesItself() || !isSame(before, &rest)
 }

@@ -2,6 +2,9 @@ package catalog
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/authz/authz/internal/catalog/redirect"
 )
 
 // OnlyNarrows reports whether a draft is shown to give nobody anything that they lacked.
@@ -111,14 +114,26 @@ func clientNarrows(before, after *Client, next *Snapshot) bool {
 	}
 	rest := *after
 	undoIf(isSubset(after.Grants, before.Grants), &rest.Grants, before.Grants)
-	// With none, a client's document would give them.
-	keepsRedirects := len(after.RedirectURIs) > 0 || !after.DescribesItself()
-	undoIf(keepsRedirects && isSubset(after.RedirectURIs, before.RedirectURIs), &rest.RedirectURIs, before.RedirectURIs)
+	undoIf(after.hasFewerRedirects(before), &rest.RedirectURIs, before.RedirectURIs)
+	// The registrations that it no longer covers must not come in by another way, free of its deny rules.
+	undoIf(after.hasFewerNames(before) && !next.AdmitsUnlisted(before), &rest.RegistersAs, before.RegistersAs)
 	undoIf(isSubset(after.MayDelegateTo, before.MayDelegateTo), &rest.MayDelegateTo, before.MayDelegateTo)
 	undoIf(after.RequireDPoP, &rest.RequireDPoP, before.RequireDPoP)
 	undoIf(!after.SkipConsent, &rest.SkipConsent, before.SkipConsent)
 	undoNarrowedCredentials(&rest, before)
 	return after.DescribesItself() == before.DescribesItself() && isSame(before, &rest)
+}
+
+func (cl *Client) hasFewerRedirects(before *Client) bool {
+	if cl.IsApp() { // They are compared as a whole, so one less covers other registrations.
+		return redirect.Digest(cl.RedirectURIs) == redirect.Digest(before.RedirectURIs)
+	}
+	// With none, a client's document would give them.
+	return (len(cl.RedirectURIs) > 0 || !cl.DescribesItself()) && isSubset(cl.RedirectURIs, before.RedirectURIs)
+}
+
+func (cl *Client) hasFewerNames(before *Client) bool {
+	return cl.IsApp() && before.IsApp() && before.RegistersAs.Covers(cl.RegistersAs.Example())
 }
 
 func undoNarrowedCredentials(rest, before *Client) {
@@ -130,18 +145,32 @@ func undoNarrowedCredentials(rest, before *Client) {
 }
 
 // AdmitsUnlisted reports whether a client could still get tokens once its entry is gone:
-// by a person's consent, or under an entry with a *.
+// by a person's consent, or under an entry with a * or an app's.
 func (s *Snapshot) AdmitsUnlisted(removed *Client) bool {
-	if !removed.HasOutsideID() {
+	if !removed.HasOutsideID() && !removed.IsApp() {
 		return false
 	}
 	if s.Settings().UnknownClients != Review {
 		return true
 	}
+	if removed.IsApp() {
+		return s.sharesRegistrations(removed)
+	}
+	if strings.HasPrefix(removed.ID, RegisteredPrefix) { // The catalog does not know what it registered as.
+		return len(s.appsByRedirects) > 0
+	}
 	if removed.IsPattern() { // Two patterns can overlap without one covering the other.
 		return len(s.clientPatterns) > 0
 	}
 	return s.Listing(removed.ID) != nil
+}
+
+// sharesRegistrations reports whether one that an app covers could have another entry too: an app's, or its own.
+func (s *Snapshot) sharesRegistrations(app *Client) bool {
+	overlaps := func(other *Client) bool { return other.ID != app.ID && other.RegistersAs.Overlaps(*app.RegistersAs) }
+	isRegistered := func(other *Client) bool { return strings.HasPrefix(other.ID, RegisteredPrefix) }
+	return slices.ContainsFunc(s.appsByRedirects[redirect.Digest(app.RedirectURIs)], overlaps) ||
+		slices.ContainsFunc(All[*Client](s), isRegistered)
 }
 
 func workloadNarrows(before, after *Workload, next *Snapshot) bool {

@@ -120,3 +120,43 @@ webhooks: [{name: chat, url: "https://chat.example", secret: ` + secret + `, eve
 		t.Error("a kind that is not listed narrows")
 	}
 }
+
+func TestAnAppNarrowsOnlyIfWhatItLetsGoHasNoOtherWayIn(t *testing.T) {
+	const (
+		rest  = `redirect_uris: ["http://localhost/a", "http://localhost/b"], grants: [authorization_code]}` + "\n"
+		app   = "clients:\n- {id: app, registers_as: {name_prefix: Term}, " + rest
+		apart = "- {id: other, registers_as: {name: Editor}, " + rest
+	)
+	for stored, isAlone := range map[string]bool{
+		app:         true,
+		app + apart: true,
+		app + "- {id: other, registers_as: {name: Termite}, " + rest:  false,
+		app + "- {id: other, registers_as: {name_prefix: T}, " + rest: false,
+		app + "- {id: dcr_ONE, grants: [authorization_code]}\n":       false,
+		app + "settings: {unknown_clients: consent}\n":                false,
+	} {
+		before := apply(t, catalog.Empty(), stored)
+		for _, edit := range []struct {
+			old, edited string
+			narrows     bool
+		}{
+			{"name_prefix: Term", "name_prefix: Termi", isAlone},
+			{"name_prefix: Term", "name: Term", isAlone},
+			{"name_prefix: Term", "name_prefix: Ter", false},
+			{"name_prefix: Term", "name: Other", false},
+			{"registers_as: {name_prefix: Term},", "", false},
+			{`"http://localhost/a", `, "", false}, // It would cover other registrations.
+			{"localhost/a", "localhost:8/a", true},
+			{"id: app,", "id: app, require_dpop: true,", true},
+		} {
+			draft, faults := try(before, strings.Replace(stored, edit.old, edit.edited, 1))
+			if len(faults) > 0 || draft.OnlyNarrows() != edit.narrows {
+				t.Errorf("%q in %s: %v, want narrowing to be %t", edit.edited, stored, faults, edit.narrows)
+			}
+		}
+		removal := catalog.Edit{Delete: []catalog.Key{{Kind: catalog.Clients, Name: "app"}}}
+		if draft, faults := before.With(removal, site); len(faults) > 0 || draft.OnlyNarrows() != isAlone {
+			t.Errorf("the removal from %s: %v, want narrowing to be %t", stored, faults, isAlone)
+		}
+	}
+}

@@ -30,6 +30,9 @@ type Snapshot struct {
 	conditions     map[source]compiledCondition
 	tools          map[toolKey]*CompiledTool
 
+	// appsByRedirects is keyed by redirect.Digest.
+	appsByRedirects map[string][]*Client
+
 	upstreamsByURL    map[string][]*Upstream
 	upstreamsByServer map[string]*Upstream
 	// jwtAudiences are those of the JWTs that servers are handed.
@@ -170,6 +173,7 @@ func newSnapshot(revision int64, objects map[Key]Object, earlier *Snapshot) *Sna
 		byKind:            map[Kind][]Object{},
 		byResource:        map[string]Object{},
 		byIssuer:          map[string]*Provider{},
+		appsByRedirects:   map[string][]*Client{},
 		rulesByServer:     map[string][]*CompiledRule{},
 		roleHolders:       map[Role][]Principal{},
 		conditions:        map[source]compiledCondition{},
@@ -217,6 +221,9 @@ func (s *Snapshot) index(object Object, earlier *Snapshot) {
 	case *Client:
 		if object.IsPattern() {
 			s.clientPatterns = append(s.clientPatterns, object)
+		}
+		if object.IsApp() {
+			s.indexApp(object)
 		}
 	case *Provider:
 		for _, issuer := range object.issuerSpellings() {

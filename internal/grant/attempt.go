@@ -12,7 +12,10 @@ type Attempt struct {
 }
 
 // SetClaimedClient notes which client the caller says it is.
-func (a *Attempt) SetClaimedClient(client *Client) { a.receipt.Client = client.ID }
+func (a *Attempt) SetClaimedClient(client *Client) {
+	a.receipt.Client = client.ID
+	a.receipt.Registration = client.Registration
+}
 
 // Proved notes that the caller has shown a client's credentials. Anyone can have
 // those of an unlisted one, so its caller stays unauthenticated.

@@ -1,6 +1,8 @@
 package grant
 
 import (
+	"cmp"
+
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
@@ -13,6 +15,8 @@ type Client struct {
 	*catalog.Client
 	// Listing is the entry that approves it, or nil.
 	Listing *catalog.Client
+	// Registration is zero unless it registered itself as a public client. If an app covers that, the ID is the app's.
+	Registration wire.Registration
 	// OwnKeys says that the client, and no administrator, said where its keys are.
 	OwnKeys bool
 	// KeysOptional says that it may sign an assertion, but need not.
@@ -24,6 +28,9 @@ type Client struct {
 
 // IsPublic reports whether anyone can act as the client.
 func (c *Client) IsPublic() bool { return c.KeysOptional || c.Client.IsPublic() }
+
+// OwnID is the client_id that it sends. Codes and tokens are issued to that, and not to the whole of an app.
+func (c *Client) OwnID() string { return cmp.Or(c.Registration.ClientID, c.ID) }
 
 // OwnClient is the client of an enforcer in this process, which has no credentials to show.
 // A served server's outlasts the server, so that its last calls can be reported.

@@ -40,5 +40,12 @@ func EndAll(tx *gorm.DB, t *tenant.Tenant, c *catalog.Snapshot, targets []suspen
 			return err
 		}
 	}
-	return dropOfClients(tx, t.Name, func(id string) bool { return isTarget(suspension.Client(id)) })
+	holders, err := holdersIn(tx, t.Name)
+	if err != nil {
+		return err
+	}
+	isSpared := func(h holder) bool {
+		return !slices.ContainsFunc(suspension.OfClient(c, h.Client, h.Registration), isTarget)
+	}
+	return dropRecordsOf(tx, t.Name, slices.DeleteFunc(holders, isSpared))
 }

@@ -47,10 +47,11 @@ func FromClaims(claims *wire.Claims) Grant {
 		tokens:   append(strings.Fields(claims.Parents), claims.ID),
 		epoch:    claims.Epoch,
 		parties: policy.Parties{
-			Client:   cmp.Or(claims.ClientID, claims.Audience), // An ID token names its client as its audience.
-			Actors:   claims.Actor.Chain(),
-			Servers:  strings.Fields(claims.Through),
-			Resource: cmp.Or(claims.Resource, claims.Audience),
+			Client:       cmp.Or(claims.ClientID, claims.Audience), // An ID token names its client as its audience.
+			Registration: claims.Registration,
+			Actors:       claims.Actor.Chain(),
+			Servers:      strings.Fields(claims.Through),
+			Resource:     cmp.Or(claims.Resource, claims.Audience),
 		},
 	}
 }
@@ -73,5 +74,6 @@ func (g Grant) IsCutOff(c *catalog.Snapshot, set *suspension.Set, person *direct
 
 // holds reports whether the grant could still begin, and has not been cut off.
 func (g Grant) holds(c *catalog.Snapshot, set *suspension.Set, person *directory.Person) bool {
-	return g.Via.Stands(c, g.parties.Client, g.Provider) && !g.IsCutOff(c, set, person)
+	client := c.IDOf(g.parties.Client, g.parties.Registration)
+	return g.Via.Stands(c, client, g.Provider) && !g.IsCutOff(c, set, person)
 }

@@ -84,7 +84,7 @@ func (a *Attempt) Hold(
 	if err != nil || record == nil || generation > record.Generation {
 		return nil, err
 	}
-	if record.Client != client.ID {
+	if cmp.Or(record.Registration.ClientID, record.Client) != client.OwnID() { // RFC 6749 §4.1.3, §6
 		code := wire.InvalidGrant
 		if kind == Standing { // RFC 8693 §2.2.2
 			code = wire.InvalidRequest
@@ -96,8 +96,21 @@ func (a *Attempt) Hold(
 	if err != nil {
 		return nil, err
 	}
+	if record.Registration.IsZero() && !client.Registration.IsZero() {
+		a.noteRegistration(record, client)
+	}
 	locks := client.IsPublic() && record.BoundKey == "" && a.key != ""
 	return &Held{Record: record, attempt: a, subject: subject, kind: kind, generation: generation, locks: locks}, nil
+}
+
+// noteRegistration completes a record of schema 1, so that the suspensions of its client's apps reach it.
+func (a *Attempt) noteRegistration(record *Record, client *Client) {
+	record.Client = client.ID
+	record.Registration = client.Registration
+	a.WriteIfGranted(func(tx *gorm.DB) error {
+		row := tx.Model(&Record{}).Where("tenant = ? AND id = ?", record.Tenant, record.ID)
+		return row.Updates(&Record{Client: client.ID, Registration: client.Registration}).Error
+	})
 }
 
 // Unknown is the refusal of a handle that Hold did not find.

@@ -181,9 +181,10 @@ func grantIn(r *receipt.Receipt) Grant {
 		tokens:   append(slices.Clone(r.Parents), r.JTI),
 		epoch:    r.Epoch,
 		parties: policy.Parties{
-			Client:  cmp.Or(r.Agent, r.Client),
-			Actors:  r.Actors,
-			Servers: append(slices.Clone(r.Through), r.Server),
+			Client:       cmp.Or(r.Agent, r.Client),
+			Registration: r.Registration,
+			Actors:       r.Actors,
+			Servers:      append(slices.Clone(r.Through), r.Server),
 		},
 	}
 }

@@ -96,6 +96,7 @@ func (a *Attempt) newDecision(r *Request, t *target, q policy.Question, allowed 
 	if comesBack {
 		d.claims.GrantVia = string(r.Grant.Via)
 		d.claims.Provider = r.Grant.Provider
+		d.claims.Registration = q.Registration
 		d.claims.Epoch = a.Epoch()
 	}
 	switch r.Wants {

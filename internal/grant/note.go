@@ -26,8 +26,9 @@ func (a *Attempt) noteRequest(r *Request) {
 	a.receipt.GrantVia = string(r.Grant.Via)
 	a.receipt.Provider = r.Grant.Provider
 	a.receipt.Epoch = a.Epoch()
+	a.receipt.Registration = r.registration()
 	if r.Presented != nil {
-		a.receipt.Agent = r.Presented.ClientID
+		a.receipt.Agent = r.holder(a.Catalog)
 		a.receipt.Parents = r.Grant.tokens
 		a.receipt.Through = strings.Fields(r.Presented.Through)
 	}

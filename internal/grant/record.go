@@ -24,6 +24,8 @@ type Record struct {
 	Person, Client, ClientName string
 	Via                        policy.Via
 	Provider                   string
+	// Registration, unless zero, alone may use the grant. Client then follows the catalog: see FollowClients.
+	Registration wire.Registration `gorm:"embedded;embeddedPrefix:registration_"`
 	// Resource is canonical, and empty for a sign-in at /idp.
 	Resource, Scope string
 
@@ -53,23 +55,24 @@ func (Record) TableName() string { return "grants" }
 func (d *Decision) NewRecord() *Record {
 	a, r := d.attempt, d.request
 	record := &Record{
-		Tenant:     a.Tenant.Name,
-		ID:         r.Grant.ID,
-		Person:     r.Subject.ID,
-		Client:     r.Client.ID,
-		ClientName: r.Client.Name,
-		Via:        r.Grant.Via,
-		Provider:   r.Grant.Provider,
-		Resource:   canonical(d.answer.Resource),
-		Scope:      d.claims.Scope,
-		BoundKey:   r.BoundKey,
-		Nonce:      r.Nonce,
-		AuthTime:   r.AuthTime,
-		Rotations:  []int64{},
-		Epoch:      a.Epoch(),
-		CreatedMS:  a.Now.UnixMilli(),
-		UsedMS:     a.Now.UnixMilli(),
-		ExpiresMS:  a.Now.Add(codeLifetime).UnixMilli(),
+		Tenant:       a.Tenant.Name,
+		ID:           r.Grant.ID,
+		Person:       r.Subject.ID,
+		Client:       r.Client.ID,
+		ClientName:   r.Client.Name,
+		Registration: r.Client.Registration,
+		Via:          r.Grant.Via,
+		Provider:     r.Grant.Provider,
+		Resource:     canonical(d.answer.Resource),
+		Scope:        d.claims.Scope,
+		BoundKey:     r.BoundKey,
+		Nonce:        r.Nonce,
+		AuthTime:     r.AuthTime,
+		Rotations:    []int64{},
+		Epoch:        a.Epoch(),
+		CreatedMS:    a.Now.UnixMilli(),
+		UsedMS:       a.Now.UnixMilli(),
+		ExpiresMS:    a.Now.Add(codeLifetime).UnixMilli(),
 	}
 	a.WriteIfGranted(func(tx *gorm.DB) error { return tx.Create(record).Error })
 	return record
@@ -82,7 +85,7 @@ func (r *Record) grant(settings *catalog.Settings) Grant {
 		Provider: r.Provider,
 		Ends:     r.ends(settings),
 		epoch:    r.Epoch,
-		parties:  policy.Parties{Client: r.Client, Resource: r.Resource},
+		parties:  policy.Parties{Client: r.Client, Registration: r.Registration, Resource: r.Resource},
 	}
 }
 
@@ -120,26 +123,4 @@ func (s *Step) HasGrant(ctx context.Context, tenant, client string, now time.Tim
 // Sweep deletes the records of grants that have expired.
 func (s *Step) Sweep(ctx context.Context, now time.Time) error {
 	return s.db.Sweep(ctx, Record{}.TableName(), "tenant, id", now)
-}
-
-// DropRemoved deletes the records of the clients and workloads that a change took off the
-// catalog, so that listing one again brings no refresh token and no delegation back.
-func DropRemoved(tx *gorm.DB, tenant string, before, next *catalog.Snapshot) error {
-	return dropOfClients(tx, tenant, func(id string) bool { return before.Caller(id) != nil && next.Caller(id) == nil })
-}
-
-func dropOfClients(tx *gorm.DB, tenant string, goes func(client string) bool) error {
-	var clients []string
-	if err := tx.Model(&Record{}).Where("tenant = ?", tenant).Distinct().Pluck("client", &clients).Error; err != nil {
-		return err
-	}
-	for _, id := range clients {
-		if !goes(id) {
-			continue
-		}
-		if err := tx.Where("tenant = ? AND client = ?", tenant, id).Delete(&Record{}).Error; err != nil {
-			return err
-		}
-	}
-	return nil
 }

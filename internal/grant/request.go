@@ -3,6 +3,7 @@ package grant
 import (
 	"cmp"
 
+	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/wire"
 )
@@ -58,11 +59,19 @@ type Request struct {
 }
 
 // holder is the client that the grant was given to.
-func (r *Request) holder() string {
+func (r *Request) holder(c *catalog.Snapshot) string {
 	if r.Presented != nil {
-		return r.Presented.ClientID
+		return c.IDOf(r.Presented.ClientID, r.Presented.Registration)
 	}
 	return r.Client.ID
+}
+
+// registration is the holder's.
+func (r *Request) registration() wire.Registration {
+	if r.Presented != nil {
+		return r.Presented.Registration
+	}
+	return r.Client.Registration
 }
 
 // refusalCode is the error for a request that the policy does not accept.

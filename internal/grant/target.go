@@ -60,7 +60,7 @@ func (a *Attempt) resolveServer(r *Request) (*target, error) {
 			isAdminAPI: true,
 			resource:   resource,
 			audience:   resource,
-			clientID:   r.holder(),
+			clientID:   r.holder(a.Catalog),
 			lifetime:   shortLifetime,
 		}, nil
 	}
@@ -72,7 +72,7 @@ func (a *Attempt) resolveServer(r *Request) (*target, error) {
 		server:   server,
 		resource: server.URL,
 		audience: server.URL,
-		clientID: r.holder(),
+		clientID: r.holder(a.Catalog),
 		lifetime: server.Lifetime(),
 	}, nil
 }

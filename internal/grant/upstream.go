@@ -63,7 +63,7 @@ func (a *Attempt) resolveUpstream(r *Request) (*target, error) {
 	if t.onward != nil { // The token stays the agent's, so that the rules for that client hold there too.
 		t.resource = t.onward.URL
 		t.audience = t.onward.URL
-		t.clientID = r.holder()
+		t.clientID = r.holder(a.Catalog)
 		t.lifetime = t.onward.Lifetime()
 	}
 	return t, nil

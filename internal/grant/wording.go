@@ -15,7 +15,7 @@ func (a *Attempt) refusalFor(r *Request, t *target, q *policy.Question, d policy
 		groups = " " + ExplainUnknownGroups(a.Tenant, a.Catalog, q.Subject)
 	}
 	if d.Obstacles == nil {
-		refusal := wordRules(r, t, d, groups).Because(d.Reason)
+		refusal := a.wordRules(r, t, d, groups).Because(d.Reason)
 		// A client that is told that its token is invalid signs the person in again.
 		if r.Purpose == Call && !q.MendsBySigningIn(d) {
 			refusal.Code = wire.AccessDenied
@@ -56,7 +56,7 @@ func (r *Request) targetCode() wire.ErrorCode {
 }
 
 // wordRules says why the rules gave no scope.
-func wordRules(r *Request, t *target, d policy.Decision, groups string) *RefusalError {
+func (a *Attempt) wordRules(r *Request, t *target, d policy.Decision, groups string) *RefusalError {
 	if len(d.Failed) == 0 {
 		groups = ""
 	}
@@ -68,7 +68,7 @@ func wordRules(r *Request, t *target, d policy.Decision, groups string) *Refusal
 		return Refuse(code, "Rule %s denies %s on server %s to %s.%s", rules, scopes, d.Server, who, groups)
 	case len(d.Considered) > 0:
 		const format = "No rule lets %s have %s on server %s through client %s.%s"
-		return Refuse(code, format, who, scopes, d.Server, r.holder(), groups)
+		return Refuse(code, format, who, scopes, d.Server, r.holder(a.Catalog), groups)
 	case t.upstream != nil:
 		const format = "The subject_token's scopes back none of the scopes asked of upstream %s. " +
 			"See its access entry for server %s."

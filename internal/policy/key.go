@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/wire"
 )
 
 // Key is what a request shows of DPoP keys.
@@ -39,7 +40,7 @@ func (e *evaluation) checkKey() {
 	case key.ByGrant:
 		e.stop(noProof, "This request needs a DPoP proof: "+
 			"its grant type asks for one, or what it continues was bound to a key.")
-	case key.ByClient:
+	case key.ByClient, e.q.Asker == e.q.Client && e.c.RequiringDPoP(e.q.Client, e.q.Registration) != nil:
 		e.stop(noProof, "Client %s must send a DPoP proof with every token request.", e.q.Asker)
 	case onward != nil && onward.RequireDPoP:
 		e.stop(noProof, serverNeedsKey, onward.Name)
@@ -71,7 +72,11 @@ func (e *evaluation) requiresBoundToken() string {
 		}
 	}
 	for _, holder := range holders {
-		if entry := e.c.Caller(holder); entry != nil && entry.RequireDPoP {
+		var registration wire.Registration
+		if holder == q.Client {
+			registration = q.Registration
+		}
+		if entry := e.c.RequiringDPoP(holder, registration); entry != nil {
 			return entry.ID
 		}
 	}

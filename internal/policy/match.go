@@ -33,15 +33,21 @@ func (q *Question) fitsClients(rule *catalog.CompiledRule) bool {
 	return rule.Clients == nil || q.goesThroughAny(rule)
 }
 
-// goesThroughAny lets a deny rule see the actors too, or delegating would get round it.
+// goesThroughAny lets a deny rule see the actors and every app too, or delegating or a closer app would get round it.
 func (q *Question) goesThroughAny(rule *catalog.CompiledRule) bool {
 	isListed := func(id string) bool {
 		return slices.ContainsFunc(rule.Clients, func(listed string) bool { return catalog.IDCovers(listed, id) })
 	}
-	return isListed(q.Client) || rule.Effect == catalog.Deny && slices.ContainsFunc(q.Actors, func(actor string) bool {
+	if rule.Effect != catalog.Deny {
+		return isListed(q.Client)
+	}
+	isListedApp := func(app *catalog.Client) bool { return isListed(app.ID) }
+	isListedActor := func(actor string) bool {
 		id, _ := catalog.ClientOf(actor) // A workload's ID is its subject.
 		return isListed(id)
-	})
+	}
+	return isListed(q.Client) || slices.ContainsFunc(q.apps, isListedApp) ||
+		slices.ContainsFunc(q.Actors, isListedActor)
 }
 
 // when evaluates a rule's condition. Where it sees groups as PROVIDER/NAME, it is
@@ -53,10 +59,18 @@ func (q *Question) when(rule *catalog.CompiledRule) truth {
 		return yes
 	}
 	least, most := q.bounds(rule.Condition, rule.QualifiesGroups)
-	if rule.Effect == catalog.Deny {
-		return most
+	if rule.Effect != catalog.Deny {
+		return least
 	}
-	return least
+	for _, app := range q.apps { // The condition may name any of them as client.id.
+		if app.ID != q.Client {
+			asApp := *q
+			asApp.Client = app.ID
+			_, result := asApp.bounds(rule.Condition, rule.QualifiesGroups)
+			most = max(most, result)
+		}
+	}
+	return most
 }
 
 // bounds are a condition's results with and without the subject's DenyGroups, in order.

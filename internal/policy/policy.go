@@ -44,6 +44,7 @@ func (d Decision) Allowed() bool { return len(d.Scopes) > 0 }
 
 // Decide answers a question.
 func Decide(c *catalog.Snapshot, q Question) Decision {
+	q.identify(c)
 	e := &evaluation{c: c, q: q, server: c.Server(q.Server), upstream: c.Upstream(q.Upstream)}
 	// All of these are run, so that an explanation names everything that must be mended.
 	e.checkTarget()

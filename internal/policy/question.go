@@ -6,6 +6,7 @@ import (
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/condition"
+	"github.com/authz/authz/internal/wire"
 )
 
 // Product is what a request wants issued.
@@ -37,7 +38,9 @@ type Question struct {
 	Actors []string
 	// Client is who the grant was given to, and Asker who sends the request.
 	Client, Asker string
-	Grant         Grant
+	// Registration is Client's, if it has one. The catalog then says which client that is.
+	Registration wire.Registration
+	Grant        Grant
 
 	// Server and Upstream are names. Resource is the URL that the token is for.
 	Server, Upstream, Resource string
@@ -61,6 +64,17 @@ type Question struct {
 	// anyGrant says that no way of beginning a grant is given, and any will do.
 	anyGrant bool
 	args     condition.Arguments
+	// apps are all that cover the registration. The deny rules of each apply.
+	apps []*catalog.Client
+}
+
+// identify finds a registration's client in this catalog, whichever it had when a token or a receipt was made.
+func (q *Question) identify(c *catalog.Snapshot) {
+	if entry := c.Client(q.Client); entry.IsApp() && q.Registration.IsZero() {
+		q.Registration = entry.Example()
+	}
+	q.Client = c.IDOf(q.Client, q.Registration)
+	q.apps = c.AppsOf(q.Registration)
 }
 
 // Limit is the most that a decision may give. With no scopes it gives nothing.
@@ -70,6 +84,9 @@ type Limit struct{ Scopes []string }
 // a server that makes an exchange. It may leave out how the grant began, and a person's client.
 func Suppose(c *catalog.Snapshot, q Question) Question {
 	server := c.Server(q.Server)
+	if !q.Registration.IsZero() {
+		q.identify(c)
+	}
 	if q.anyGrant = q.Grant.Via == ""; q.anyGrant {
 		q.supposeGrant(c, server)
 	}

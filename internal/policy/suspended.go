@@ -1,11 +1,16 @@
 package policy
 
-import "github.com/authz/authz/internal/catalog"
+import (
+	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/wire"
+)
 
 // Parties have a hand in a token, beside its person. A client or a workload that acts for itself is its Client.
 type Parties struct {
 	Client string
-	Actors []string
+	// Registration is Client's, if it has one.
+	Registration wire.Registration
+	Actors       []string
 	// Servers are names, and Resource is a URL.
 	Servers  []string
 	Resource string
@@ -31,7 +36,11 @@ func (e *evaluation) checkSuspensions() {
 	if e.q.Suspensions == nil {
 		return
 	}
-	callers := Parties{Client: e.q.Client, Actors: append([]string{subjectOf(e.q.Asker)}, e.q.Actors...)}
+	callers := Parties{
+		Client:       e.q.Client,
+		Registration: e.q.Registration,
+		Actors:       append([]string{subjectOf(e.q.Asker)}, e.q.Actors...),
+	}
 	if target := e.q.Suspensions.Stopping(e.c, callers); target != "" {
 		e.stop(clientSuspended, TargetIsSuspended, target)
 	}

@@ -64,6 +64,7 @@ const (
 // why from the same tests that made it.
 func Explain(c *catalog.Snapshot, q Question) Trace {
 	t := Trace{Decision: Decide(c, q)}
+	q.identify(c)
 	server := c.Server(q.Server)
 	if server == nil {
 		return t

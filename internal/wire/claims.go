@@ -1,6 +1,9 @@
 package wire
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Claims are the claims of a JWT that authz signs: an access token (RFC 9068
 // §2.2), an ID-JAG or an ID token. The audience is always one string.
@@ -43,6 +46,8 @@ type Claims struct {
 	Parents string `json:"grant_parents,omitempty"`
 	// Through names the servers of ours that exchanged it on its way here, the earliest first, with spaces between.
 	Through string `json:"grant_through,omitempty"`
+	// Registration is that of a client that registered itself. ClientID is then its app's, if one covers it.
+	Registration Registration `json:"grant_registration,omitzero"`
 	Epoch
 }
 
@@ -73,12 +78,15 @@ func (c *Claims) TokenType() string {
 	return "DPoP"
 }
 
-// Holder is who may use the token: its latest actor, or else its client.
+// IssuedTo is the client_id with which the token's client makes its requests.
+func (c *Claims) IssuedTo() string { return cmp.Or(c.Registration.ClientID, c.ClientID) }
+
+// Holder is who may use the token: its latest actor, or else the client that it was issued to.
 func (c *Claims) Holder() string {
 	if c.Actor != nil {
 		return c.Actor.Subject
 	}
-	return c.ClientID
+	return c.IssuedTo()
 }
 
 // Actor is the "act" claim: who acts for the subject, the latest actor

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/json"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/catalog/appname"
 	"github.com/authz/authz/internal/catalog/redirect"
 	"github.com/authz/authz/internal/jose/trust"
 	"github.com/authz/authz/internal/wire"
@@ -150,14 +150,7 @@ func (s *statement) readKeys(d *Description) error {
 	return nil
 }
 
-// displayName leaves out what could hide or reorder the text around a name.
 func displayName(name string) string {
-	name = strings.Join(strings.Fields(name), " ")
-	name = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return -1
-		}
-		return r
-	}, name)
+	name = appname.Clean(name)
 	return strings.TrimSpace(strings.ToValidUTF8(name[:min(len(name), catalog.MaxDisplayName)], ""))
 }

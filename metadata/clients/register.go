@@ -84,7 +84,8 @@ func (c *Registry) register(e echo.Context) error {
 		}
 		expires := op.Now.Add(keepUnused).UnixMilli()
 		row := &registrationRow{Tenant: t.Name, ID: id, Description: *description, ExpiresMS: &expires}
-		op.Receipt().Client = id
+		op.Receipt().Registration = description.registration(id)
+		op.Receipt().Client = op.Catalog.IDOf(id, op.Receipt().Registration)
 		op.WriteIfGranted(row.add)
 		op.Accept()
 		return nil

@@ -3,7 +3,7 @@
 // A client gives a Description of itself (description.go) in a metadata document that
 // we fetch (document.go), or by registering (register.go). Registry joins that with the
 // catalog (registry.go). An unlisted client, and a change to a listed one's document,
-// wait for an administrator (review.go).
+// wait for an administrator (review.go). One approval covers all of an app's registrations (app.go).
 //
 // This is not a supported Go API.
 package clients
@@ -78,12 +78,16 @@ func (c *Registry) Describe(ctx context.Context, attempt *grant.Attempt, id stri
 	if err != nil || found == nil {
 		return nil, err
 	}
-	listing := attempt.Catalog.Listing(id)
+	registration := found.registration(id)
+	listing := attempt.Catalog.Listing(attempt.Catalog.IDOf(id, registration))
+	if listing.IsApp() {
+		return found.asApp(listing, registration), nil
+	}
 	entry := catalog.Client{Grants: found.Grants}
 	if listing != nil {
 		entry = *listing
 	}
-	client := &grant.Client{Client: &entry, Listing: listing, Keep: found.keep}
+	client := &grant.Client{Client: &entry, Listing: listing, Registration: registration, Keep: found.keep}
 
 	// What an administrator wrote comes before what the client says.
 	entry.ID, entry.Name = id, cmp.Or(entry.Name, found.Name)

@@ -27,6 +27,8 @@ type reviewRow struct {
 	Tenant      string      `gorm:"primaryKey"`
 	ID          string      `gorm:"primaryKey"`
 	Description Description `gorm:"serializer:json"`
+	// App, unless empty, lets later registrations of the same app share the review.
+	App string
 	// AskedBy is empty for a change to a listed client.
 	AskedBy, Email string
 	// Dismissed keeps the same description from coming back until the row expires.
@@ -42,6 +44,7 @@ func newReviewRow(tenant, id string, d Description, now time.Time) *reviewRow {
 		Tenant:      tenant,
 		ID:          id,
 		Description: d,
+		App:         appKey(d.registration(id)),
 		CreatedMS:   now.UnixMilli(),
 		ExpiresMS:   now.Add(reviewLifetime).UnixMilli(),
 	}
@@ -51,14 +54,25 @@ func reviewOf(db *gorm.DB, tenant, id string) *gorm.DB {
 	return db.Model(&reviewRow{}).Where("tenant = ? AND id = ?", tenant, id)
 }
 
+// reviewFor finds a client's own review, or its app's. One that waits comes before one that was dismissed.
+func reviewFor(db *gorm.DB, tenant, id, app string) (*reviewRow, error) {
+	const itsOwnOrItsApps = "tenant = ? AND (id = ? OR app <> '' AND app = ?)"
+	return store.Find[reviewRow](db.Where(itsOwnOrItsApps, tenant, id, app).Order("dismissed"))
+}
+
+// isAbout reports whether a stored review is about what another would ask. It takes nil for none.
+func (row *reviewRow) isAbout(other *reviewRow) bool {
+	return row != nil && (row.ID != other.ID || row.Description.Fingerprint() == other.Description.Fingerprint())
+}
+
 func waitingReviews(db *gorm.DB, tenant string) *gorm.DB {
 	return db.Model(&reviewRow{}).Where("tenant = ? AND NOT dismissed", tenant)
 }
 
 // enqueue replaces a client's review, unless that is about the same description.
 func enqueue(tx *gorm.DB, attempt *grant.Attempt, row *reviewRow) error {
-	queued, err := store.Find[reviewRow](reviewOf(tx, row.Tenant, row.ID))
-	if err != nil || queued != nil && queued.Description.Fingerprint() == row.Description.Fingerprint() {
+	queued, err := reviewFor(tx, row.Tenant, row.ID, row.App)
+	if err != nil || queued.isAbout(row) {
 		return err
 	}
 	// A client that waits already cannot flood a channel by changing its document.
@@ -101,11 +115,11 @@ func (c *Registry) AskForReview(
 	row := newReviewRow(attempt.Tenant.Name, id, found.Description, attempt.Now)
 	row.AskedBy, row.Email = asker.ID, asker.Email
 
-	queued, err := store.Find[reviewRow](reviewOf(c.db.Read(ctx), row.Tenant, id))
+	queued, err := reviewFor(c.db.Read(ctx), row.Tenant, id, row.App)
 	if err != nil {
 		return false, err
 	}
-	if queued != nil && queued.Description.Fingerprint() == found.Fingerprint() {
+	if queued.isAbout(row) {
 		return !queued.Dismissed, nil
 	}
 	if room, err := row.hasRoom(c.db.Read(ctx)); err != nil || !room {
@@ -123,6 +137,9 @@ func (c *Registry) AskForReview(
 		}
 		return enqueue(tx, attempt, row)
 	})
+	if found.keep != nil {
+		attempt.Write(found.keep)
+	}
 	return true, nil
 }
 
@@ -139,6 +156,8 @@ type Review struct {
 	// Fingerprint names what is proposed, so that what is approved is what was looked at.
 	Fingerprint string      `json:"fingerprint"`
 	Proposed    Description `json:"proposed"`
+	// IsApp says that an approval covers every public registration with this name and these redirects.
+	IsApp bool `json:"app"`
 	// Approved is what is in force meanwhile, for a change.
 	Approved *Description `json:"approved,omitempty"`
 	// AskedBy and Email name the person who first tried an unlisted client.
@@ -152,6 +171,7 @@ type Review struct {
 func (row *reviewRow) review() Review {
 	return Review{
 		ID: row.ID, Fingerprint: row.Description.Fingerprint(), Proposed: row.Description,
+		IsApp:   !row.Description.registration(row.ID).IsZero(),
 		AskedBy: row.AskedBy, Email: row.Email, Since: time.UnixMilli(row.CreatedMS).UTC(), tenant: row.Tenant,
 	}
 }
@@ -218,7 +238,7 @@ func Reconcile(tx *gorm.DB, tenant string, next *catalog.Snapshot) error {
 	if err := tx.Model(&approvedRow{}).Where("tenant = ?", tenant).Pluck("id", &copies).Error; err != nil {
 		return err
 	}
-	if err := tx.Select("id", "asked_by").Where("tenant = ?", tenant).Find(&reviews).Error; err != nil {
+	if err := tx.Select("id", "asked_by", "description").Where("tenant = ?", tenant).Find(&reviews).Error; err != nil {
 		return err
 	}
 	if err := keepListedRegistrations(tx, tenant, next); err != nil {
@@ -238,7 +258,8 @@ func Reconcile(tx *gorm.DB, tenant string, next *catalog.Snapshot) error {
 	}
 	for _, row := range reviews {
 		isChange := row.AskedBy == ""
-		if isChange && readsDocument(row.ID) || !isChange && next.Listing(row.ID) == nil {
+		listing := next.Listing(next.IDOf(row.ID, row.Description.registration(row.ID)))
+		if isChange && readsDocument(row.ID) || !isChange && listing == nil {
 			continue
 		}
 		if err := reviewOf(tx, tenant, row.ID).Delete(&reviewRow{}).Error; err != nil {

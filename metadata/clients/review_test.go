@@ -141,7 +141,7 @@ func TestOnePersonQueuesTenClientsAtMost(t *testing.T) {
 func TestATenantQueuesTwoHundredClientsAtMost(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, w *testbed.World) {
 		w = w.Replica(testbed.Company("acme")).WithSignIn()
-		w.Fill("client_reviews", 197, `'default', 'dcr_' || n, '{}', 'person' || n, '', false, 0, 9000000000000`)
+		w.Fill("client_reviews", 197, `'default', 'dcr_' || n, '{}', 'person' || n, '', false, 0, 9000000000000, ''`)
 		told := raceToQueue(w, 8, func(n string) members { return testbed.Person("p" + n) })
 		if got := len(reviews(w)); told != 3 || got != 200 {
 			t.Fatalf("%d were said to be queued, and %d wait; want 3 and 200", told, got)

@@ -15,6 +15,14 @@ WHERE groups_known AND group_names = '[]' AND tenant IN (
 -- The document as it was last fetched, or NULL if none has been since the approval.
 ALTER TABLE client_documents ADD COLUMN latest TEXT;
 
+-- What a grant's client registered as, if it is public. An earlier grant gets these at its next refresh.
+ALTER TABLE grants ADD COLUMN registration_client_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE grants ADD COLUMN registration_name TEXT NOT NULL DEFAULT '';
+ALTER TABLE grants ADD COLUMN registration_redirects TEXT NOT NULL DEFAULT ''; -- a digest
+
+-- The registrations of one app share a review.
+ALTER TABLE client_reviews ADD COLUMN app TEXT NOT NULL DEFAULT ''; -- their redirects' digest and their name, or empty
+
 -- A change that waits for a second person.
 CREATE TABLE proposals (
     tenant     TEXT NOT NULL REFERENCES tenants (name),

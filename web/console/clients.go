@@ -23,14 +23,16 @@ type clientsView struct {
 	Approved           []clientRow
 	Pager, ReviewPager ui.Pager
 	Waiting            int
-	Known              []knownClient
+	Known              []describe.KnownClient
 }
 
 type reviewView struct {
 	clients.Review
 	Name, Host string
 	// Known is its name if its ID is that of a known client.
-	Known               string
+	Known string
+	// Like is the known app that registers as it does, if any. Anyone can do the same.
+	Like                describe.KnownClient
 	Redirects           []redirectView
 	Proof, ProofInForce string
 	KeysChanged         bool
@@ -54,8 +56,7 @@ type clientRow struct {
 func (s *site) listClients(v *ui.Visit) error {
 	view := clientsView{
 		AsksPeople: v.Catalog.Settings().UnknownClients == catalog.Consent,
-		Known: slices.DeleteFunc(slices.Clone(knownClients),
-			func(k knownClient) bool { return v.Catalog.Client(k.ID) != nil || v.Catalog.Listing(k.ID) != nil }),
+		Known:      describe.UnapprovedKnownClients(v.Catalog),
 	}
 	reviews, err := s.Admin.Reviews(v, v.Caller)
 	if err != nil {
@@ -90,6 +91,8 @@ func newClientRow(v *ui.Visit, client *catalog.Client) clientRow {
 		Link:        v.Links.Object(client.Key()),
 	}
 	switch {
+	case client.IsApp():
+		row.Proof = "Public, and registers itself"
 	case client.Secret != nil:
 		row.Proof = "Secret"
 	case client.HasKeys():
@@ -108,7 +111,8 @@ func newReviewView(review clients.Review) reviewView {
 		Review: review,
 		Name:   describe.ClientName(review.ID, proposed.Name),
 		Host:   describe.ClientHost(review.ID),
-		Known:  findKnownClient(review.ID).Name,
+		Known:  describe.FindKnownClient(review.ID).Name,
+		Like:   describe.KnownAppLike(review),
 		Proof:  proofOf(proposed),
 	}
 
@@ -150,58 +154,34 @@ func proofOf(d clients.Description) string {
 }
 
 func (s *site) reviewClient(v *ui.Visit) error {
-	decide := s.Admin.DismissClient
-	if v.Form.Get("verdict") == "approve" {
-		decide = s.Admin.ApproveClient
-	}
-	verdict := admin.Verdict{Fingerprint: v.Form.Get("fingerprint")}
-	result, err := decide(v, v.Caller, v.Form.Get("client"), verdict)
+	result, err := s.decideReview(v)
 	if err != nil {
 		return err
 	}
 	return v.RedirectAfter(result, v.Links.Clients())
 }
 
-// knownClient is a widely used client, by the metadata document that its maker publishes.
-type knownClient struct{ Name, ID string }
-
-var knownClients = []knownClient{
-	{"Claude Code", "https://claude.ai/oauth/claude-code-client-metadata"},
-	{"Claude", "https://claude.ai/oauth/mcp-oauth-client-metadata"},
-	{"Claude (confidential)", "https://claude.ai/oauth/mcp-oauth-client-metadata/confidential_client"},
-	{"ChatGPT", "https://chatgpt.com/oauth/client.json"},
-	{"ChatGPT connectors", "https://chatgpt.com/oauth/*/client.json"},
-	{"Codex", "https://chatgpt.com/oauth/codex/client.json"},
-	{"VS Code", "https://vscode.dev/oauth/client-metadata.json"},
-	{"Copilot CLI", "https://github.com/copilot/cli/client-metadata.json"},
-	{"Cursor", "https://cursor.com/oauth/mcp-client.json"},
-	{"Zed", "https://zed.dev/oauth/client-metadata.json"},
-	{"goose", "https://goose-docs.ai/oauth/client-metadata.json"},
-}
-
-// findKnownClient gives the zero value for an ID that is not known.
-func findKnownClient(id string) knownClient {
-	for _, known := range knownClients {
-		if known.ID == id {
-			return known
-		}
+func (s *site) decideReview(v *ui.Visit) (*admin.Result, error) {
+	id, fingerprint := v.Form.Get("client"), v.Form.Get("fingerprint")
+	if v.Form.Get("verdict") != "approve" {
+		return s.Admin.DismissClient(v, v.Caller, id, admin.Verdict{Fingerprint: fingerprint})
 	}
-	return knownClient{}
+	approval := admin.ClientApproval{Fingerprint: fingerprint}
+	if v.Form.Has("name_prefix") {
+		approval.NamePrefix = new(v.Form.Get("name_prefix"))
+	}
+	return s.Admin.ApproveClient(v, v.Caller, id, approval)
 }
 
 func (s *site) addKnownClient(v *ui.Visit) error {
-	known := findKnownClient(v.Form.Get("client"))
+	known := describe.FindKnownClient(v.Form.Get("client"))
 	if known.ID == "" {
 		return ui.ErrFormUnreadable
 	}
-	if v.Catalog.Client(known.ID) != nil {
+	if known.HasEntry(v.Catalog) {
 		return v.RedirectTo(v.Links.Clients())
 	}
-	result, err := s.Admin.Create(v, v.Caller, &catalog.Client{
-		ID:     known.ID,
-		Name:   known.Name,
-		Grants: []catalog.Grant{catalog.GrantAuthorizationCode, catalog.GrantRefreshToken},
-	})
+	result, err := s.Admin.Create(v, v.Caller, known.Entry(v.Catalog))
 	if err != nil {
 		return err
 	}

@@ -89,6 +89,8 @@ func whoFacts(v *ui.Visit, r *receipt.Receipt) []fact {
 		textFact("Platform's subject", r.WorkloadSubject),
 		textFact("DPoP key", r.Key),
 		textFact("Agent", r.Agent),
+		textFact("Registration", r.Registration.ClientID),
+		textFact("Registered as", r.Registration.Name),
 		listFact("Actors, latest first", r.Actors),
 	)
 }
@@ -110,6 +112,7 @@ func whatFacts(v *ui.Visit, r *receipt.Receipt) []fact {
 		textFact("Target", r.Target),
 		listFact("Ended", r.Ended),
 		textFact("Client reviewed", review.Client),
+		textFact("Its name", review.Name),
 		listFact("Its redirects", review.RedirectURIs),
 		textFact("Its authentication", review.AuthMethod),
 		textFact("Its keys", review.JWKSURI),

@@ -57,6 +57,8 @@ func (p authorizationPages) authorize(v *ui.Visit, visit oauth.Visit) error {
 	case outcome.Prompt != nil:
 		v.SetHeader(echo.HeaderContentSecurityPolicy, ui.PolicyForLeaving)
 		return p.showConsent(v, outcome.Prompt, visit.Query)
+	case outcome.Stop != nil && outcome.Stop.Reason == wire.ClientNotApproved:
+		return p.showWaiting(v, outcome, visit.Query)
 	case outcome.Stop != nil:
 		return pageForStop(outcome.Stop, outcome.Receipt)
 	default:
@@ -69,16 +71,6 @@ const brokenRequest = "This app's request cannot be used"
 func pageForStop(stop *oauth.Stop, receipt string) *ui.PageError {
 	shown := ui.PageForRefusal(stop.ErrorResponse, brokenRequest, receipt)
 	switch {
-	case stop.Queued:
-		shown.Title = "This app needs an administrator's approval"
-		shown.Message = "Your company has not approved it yet, so it was given nothing."
-		shown.Advice = "Your request is now in the administrators' queue. Once they have approved " +
-			"the app, connect again from it."
-	case stop.Reason == wire.ClientNotApproved:
-		shown.Title = "This app is not approved"
-		shown.Message = "Your company has not approved it, so it was given nothing."
-		shown.Advice = "Your request was not queued: it has been turned down before, or too many are waiting. " +
-			"Ask an administrator, or use an approved app."
 	case stop.Code == wire.TemporarilyUnavailable:
 		shown.Title = "This app cannot connect just now"
 		shown.Advice = "Reload this page in a minute. If it keeps failing, tell your administrator."
@@ -90,9 +82,12 @@ func pageForStop(stop *oauth.Stop, receipt string) *ui.PageError {
 			"If that does not help, send this page to your administrator."
 	}
 	if stop.Return != "" {
-		// The template would refuse an application's own scheme.
-		//nolint:gosec // Package redirect has checked it.
-		shown.Action = ui.Action{Label: "Go back to " + stop.ReturnHost, Checked: template.URL(stop.Return)}
+		shown.Action = ui.Action{Label: "Go back to " + stop.ReturnHost, Checked: returnOf(stop)}
 	}
 	return shown
+}
+
+// returnOf marks the way back as safe, since the template would refuse an application's own scheme.
+func returnOf(stop *oauth.Stop) template.URL {
+	return template.URL(stop.Return) //nolint:gosec // Package redirect has checked it.
 }

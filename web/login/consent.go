@@ -14,8 +14,10 @@ var consentPage = ui.NewPage[consentView](templates, "consent.html", ui.NoSectio
 type consentView struct {
 	*oauth.Prompt
 	// Host is where the client's ID is, if that is a URL. Unlike its name, the client cannot choose it freely.
-	Name, Host      string
-	Listed          bool
+	Name, Host string
+	Listed     bool
+	// ForAll says that the answer is remembered, and covers other servers.
+	ForAll          bool
 	Loopback, App   bool
 	Minutes         int
 	Action, Request string
@@ -54,6 +56,7 @@ func (p authorizationPages) newConsentView(v *ui.Visit, prompt *oauth.Prompt, qu
 		Name:         describe.ClientName(prompt.Client.ID, describe.Shorten(prompt.Client.Name)),
 		Host:         describe.ClientHost(prompt.Client.ID),
 		Listed:       prompt.Client.Listing != nil,
+		ForAll:       prompt.Client.Listing != nil && !prompt.Client.IsApp(),
 		Loopback:     prompt.Redirect.Kind == redirect.Loopback,
 		App:          prompt.Redirect.Kind == redirect.App,
 		Minutes:      int(signin.ConsentLifetime.Minutes()),

@@ -34,6 +34,7 @@ func Mount(e *echo.Echo, shared *ui.Site, issuers []*oauth.Issuer) {
 		pages := authorizationPages{site: s, Issuer: issuer}
 		e.GET(pages.path(), s.Public(pages.ask))
 		e.POST(pages.path(), s.Open(pages.askByForm))
+		r.Page(pages.waitingPath(), pages.pollWaiting)
 		r.Action(pages.answerPath(), pages.answer)
 	}
 }

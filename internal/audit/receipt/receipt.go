@@ -125,6 +125,9 @@ type Receipt struct {
 	// Role is the administrator's, where one was needed.
 	Role string `json:"role,omitempty"`
 
+	// Registration is that of the Agent, or else of the Client, if it is public and registered itself.
+	Registration wire.Registration `json:"registration,omitzero"`
+
 	// In an exchange, Agent is the client that the exchanged token was issued to.
 	Agent    string `json:"agent,omitempty"`
 	Upstream string `json:"upstream,omitempty"`
@@ -189,6 +192,7 @@ type Proposal struct {
 // Reviewed is what an administrator approved or dismissed about a client.
 type Reviewed struct {
 	Client       string   `json:"client"`
+	Name         string   `json:"client_name,omitempty"`
 	Fingerprint  string   `json:"fingerprint"`
 	RedirectURIs []string `json:"redirect_uris,omitempty"`
 	AuthMethod   string   `json:"token_endpoint_auth_method"`

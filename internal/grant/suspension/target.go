@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/catalog/redirect"
 	"github.com/authz/authz/internal/identity/directory"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/wire"
@@ -49,16 +50,48 @@ func OfPerson(p *directory.Person) []Target {
 // Client takes a client's or a workload's ID.
 func Client(id string) Target { return Target((&catalog.Client{ID: id}).Subject()) }
 
-const clientPrefix = "client:"
+const (
+	clientPrefix = "client:"
+	// These are followed by a digest of redirects, a space, and a name or its beginning.
+	namedPrefix, namedLikePrefix = "named:", "named like:"
+)
+
+// OfEntry names an app also by what it covers, so that no change to the catalog takes a registration out from under it.
+func OfEntry(entry *catalog.Client) []Target {
+	if !entry.IsApp() {
+		return []Target{Client(entry.ID)}
+	}
+	kind := namedPrefix
+	if entry.RegistersAs.IsPrefix() {
+		kind = namedLikePrefix
+	}
+	covered := kind + redirect.Digest(entry.RedirectURIs) + " " + entry.RegistersAs.Text()
+	return []Target{Client(entry.ID), Target(covered)}
+}
+
+// OfClient names a client, and with a registration that and every app that covers it.
+func OfClient(c *catalog.Snapshot, id string, r wire.Registration) []Target {
+	targets := []Target{Client(id)}
+	if r.IsZero() {
+		return targets
+	}
+	for _, app := range c.AppsOf(r) {
+		targets = append(targets, Client(app.ID))
+	}
+	return append(targets, Client(r.ClientID), Target(namedPrefix+r.Redirects+" "+r.Name))
+}
 
 func (t Target) isPattern() bool {
 	id, isClient := strings.CutPrefix(string(t), clientPrefix)
-	return isClient && (&catalog.Client{ID: id}).IsPattern()
+	return isClient && (&catalog.Client{ID: id}).IsPattern() || strings.HasPrefix(string(t), namedLikePrefix)
 }
 
 // Covers reports whether another target is this one, or a client that fits this pattern. It does not ask
 // the catalog, so that no manifest takes a client out from under a pattern.
 func (t Target) Covers(other Target) bool {
+	if beginning, isLike := strings.CutPrefix(string(t), namedLikePrefix); isLike {
+		return t == other || strings.HasPrefix(string(other), namedPrefix+beginning)
+	}
 	listed, isClient := strings.CutPrefix(string(t), clientPrefix)
 	id, otherIsClient := strings.CutPrefix(string(other), clientPrefix)
 	return t == other || isClient && otherIsClient && catalog.IDCovers(listed, id)
@@ -75,7 +108,11 @@ func OfServer(s *catalog.Server) []Target {
 // OfParties names a server both by its name and by its URL.
 func OfParties(c *catalog.Snapshot, p policy.Parties) []Target {
 	resource, _ := wire.CanonicalResource(p.Resource)
-	targets := slices.Concat([]Target{Client(p.Client)}, OfServer(c.ServerAt(resource)), []Target{URL(resource)})
+	targets := slices.Concat(
+		OfClient(c, p.Client, p.Registration),
+		OfServer(c.ServerAt(resource)),
+		[]Target{URL(resource)},
+	)
 	for _, actor := range p.Actors {
 		targets = append(targets, Target(actor))
 	}

@@ -119,6 +119,9 @@ func (s *Service) Clients(
 				Since:    time.UnixMilli(record.CreatedMS),
 				LastUsed: time.UnixMilli(record.UsedMS),
 			}
+			if entry := current.Client(record.Client); entry.IsApp() {
+				client.Name = cmp.Or(entry.Name, entry.RegistersAs.Text())
+			}
 			byID[record.Client], clients = client, append(clients, client)
 		}
 		client.add(current, &record)

@@ -35,7 +35,10 @@ type testCase struct {
 	DenyGroups    []string `json:"deny_groups,omitempty"`
 	GroupsUnknown []string `json:"groups_unknown,omitempty"`
 
-	Client  string   `json:"client,omitempty"`
+	Client string `json:"client,omitempty"`
+	// Registration is saved with a client that is a single registration, which apps may cover too.
+	Registration wire.Registration `json:"registration,omitzero"`
+
 	Actors  []string `json:"actors,omitempty"`
 	Through []string `json:"through,omitempty"`
 	Server  string   `json:"server"`
@@ -88,14 +91,15 @@ func (r caseReader) facts(now time.Time) *facts {
 		now = r.Time.Time()
 	}
 	f := &facts{Call: r.call(), Question: policy.Question{
-		Subject:  r.subject(),
-		Client:   r.Client,
-		Actors:   r.Actors,
-		Through:  r.Through,
-		Server:   r.Server,
-		Upstream: r.Upstream,
-		Scopes:   r.Scopes,
-		Now:      now,
+		Subject:      r.subject(),
+		Client:       r.Client,
+		Registration: r.Registration,
+		Actors:       r.Actors,
+		Through:      r.Through,
+		Server:       r.Server,
+		Upstream:     r.Upstream,
+		Scopes:       r.Scopes,
+		Now:          now,
 	}}
 	r.checkCaller(f.Question.Subject)
 	server := r.catalog.Server(r.Server)
@@ -206,6 +210,9 @@ func (r caseReader) checkCaller(subject policy.Subject) {
 	if own, _ := catalog.ClientOf(subject.ID); !subject.IsPerson && r.Client != "" && r.Client != own {
 		const hint = "A client or a workload that acts for itself is its own client. Leave this out."
 		r.fault("client", "is not the subject", hint)
+	}
+	if !r.Registration.IsZero() && (r.Registration.ClientID != r.Client || !policy.MayDescribeItself(r.Client)) {
+		r.fault("registration", "is not the client's", "Leave it as it was saved, or remove it.")
 	}
 	if subject.IsPerson && r.Client == "" && len(r.Actors) > 0 {
 		r.fault("client", "is required beside actors", "Name the client that delegated to them.")

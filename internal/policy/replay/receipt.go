@@ -97,15 +97,16 @@ func groupsOf(qualified []string) (groups []policy.Group) {
 // factsOf takes a receipt with no cause against it. It knows no arguments until addKept.
 func factsOf(r *receipt.Receipt) *facts {
 	f := &facts{Question: policy.Question{
-		Subject:  subjectOf(r),
-		Actors:   r.Actors,
-		Client:   cmp.Or(r.Agent, r.Client),
-		Grant:    policy.Grant{Via: policy.Via(r.GrantVia), Provider: r.Provider},
-		Server:   r.Server,
-		Upstream: r.Upstream,
-		Through:  r.Through,
-		Scopes:   r.Asked.Scopes,
-		Now:      r.Time,
+		Subject:      subjectOf(r),
+		Actors:       r.Actors,
+		Client:       cmp.Or(r.Agent, r.Client),
+		Registration: r.Registration,
+		Grant:        policy.Grant{Via: policy.Via(r.GrantVia), Provider: r.Provider},
+		Server:       r.Server,
+		Upstream:     r.Upstream,
+		Through:      r.Through,
+		Scopes:       r.Asked.Scopes,
+		Now:          r.Time,
 	}}
 	q := &f.Question
 	if r.Action == receipt.IDJAGIssue {

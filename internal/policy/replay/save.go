@@ -92,6 +92,9 @@ func caseOf(r *receipt.Receipt, f *facts) testCase {
 	if q.Subject.IsPerson {
 		test.Subject, test.Client = "user:id:"+r.Subject, q.Client
 	}
+	if q.Registration.ClientID == test.Client {
+		test.Registration = q.Registration
+	}
 	what := q.Server
 	switch k := f.Call; {
 	case f.Question.Upstream != "":

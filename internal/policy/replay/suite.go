@@ -85,13 +85,14 @@ func traces(c *catalog.Snapshot, f *facts) (all []ServerTrace) {
 			continue
 		}
 		q := policy.Question{
-			Subject: asked.Subject,
-			Actors:  asked.Actors,
-			Client:  asked.Client,
-			Server:  name,
-			Scopes:  asked.Scopes,
-			Limit:   asked.Limit,
-			Now:     asked.Now,
+			Subject:      asked.Subject,
+			Actors:       asked.Actors,
+			Client:       asked.Client,
+			Registration: asked.Registration,
+			Server:       name,
+			Scopes:       asked.Scopes,
+			Limit:        asked.Limit,
+			Now:          asked.Now,
 		}
 		switch {
 		case name != asked.Server:

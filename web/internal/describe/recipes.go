@@ -37,6 +37,48 @@ var recipes = []Recipe{
 		"codex mcp add {name} --url {shell url}",
 	},
 	{
+		"copilot",
+		"Copilot CLI",
+		"Run the line in a terminal, and start Copilot. If no browser opens, run /mcp auth with the server's name.",
+		"copilot mcp add --transport http {name} {shell url}",
+	},
+	{
+		"gemini",
+		"Gemini CLI",
+		"Run the line in a terminal. Then run /mcp auth with the server's name in Gemini CLI to sign in.",
+		"gemini mcp add --scope user --transport http {name} {shell url}",
+	},
+	{
+		"opencode",
+		"opencode",
+		"Run the line in a terminal. It adds the server, and signs you in.",
+		"opencode mcp add {name} --url {shell url} && opencode mcp auth {name}",
+	},
+	{
+		"mcporter",
+		"mcporter",
+		"Run the line in a terminal. It adds the server, and signs you in.",
+		"mcporter config add {name} {shell url} --scope home && mcporter auth {name}",
+	},
+	{
+		"mcpc",
+		"mcpc",
+		"Run the line in a terminal. It signs you in, and opens a session under the server's name.",
+		"mcpc login {shell url} && mcpc connect {shell url} @{name}",
+	},
+	{
+		"mcp-remote",
+		"mcp-remote",
+		"Give the line to an app that takes only local servers, as the command that starts one.",
+		"mcp-remote {shell url}",
+	},
+	{
+		"inspector",
+		"Inspector",
+		"Run the line in a terminal. It signs you in, and lists the server's tools.",
+		"mcp-inspector --cli --server-url {shell url} --transport http --method tools/list",
+	},
+	{
 		"url",
 		"Claude, ChatGPT, others",
 		"Add a custom connector or app in its settings, and paste the URL. That may take developer mode, or your " +

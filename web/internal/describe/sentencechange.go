@@ -188,7 +188,7 @@ func tellReview(r *receipt.Receipt) Sentence {
 	case len(r.Changes) == 0:
 		return Say("approved a change to the document of {}", r.Review.Client)
 	default:
-		return Say("approved client {}", r.Review.Client)
+		return Say("approved client {}", r.Changes[0].Name)
 	}
 }
 

@@ -306,6 +306,21 @@ var Client = Blueprint{
 			{Key: "previous_secret", Control: madeSecretControl, Beside: "secret"},
 			{Key: "previous_secret_until", Control: keptControl, Beside: "previous_secret"},
 		}},
+		{
+			Title: "An app that registers itself",
+			Lead: "Give one of these to approve every public registration with such a name and just the redirect " +
+				"URIs above, on any loopback port. People confirm each sign-in.",
+			Folded: true,
+			Entries: []Entry{
+				{Key: "registers_as.name", Label: "Registers as", Optional: true, Example: "OpenCode"},
+				{
+					Key:      "registers_as.name_prefix",
+					Label:    "Registers with a name that begins",
+					Optional: true,
+					Example:  "mcporter (",
+				},
+			},
+		},
 		{Title: "Keys, in place of a secret", Folded: true, Entries: []Entry{
 			{Key: "jwks_uri", Label: "URL of its public keys", Optional: true},
 			publicKeys,

@@ -46,17 +46,28 @@ function sendOnce(form) {
 }
 
 // An element with data-polls waits for news, which it finds in the element with its ID on that page.
+// News with data-follows names a link on this page, which is then followed.
 async function poll(element) {
   const pause = 3000;
   for (let tries = 200; tries > 0; tries--) {
     await new Promise((resume) => setTimeout(resume, pause));
     const answer = await fetch(element.dataset.polls).catch(() => null);
+    if (answer?.status === 403) return;
     if (!answer?.ok) continue;
     const news = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById(element.id);
     if (!news) return;
+    const onward = document.getElementById(news.dataset.follows ?? "");
+    if (onward) return location.replace(onward.href);
     if (news.textContent !== element.textContent) element.replaceChildren(...news.childNodes);
     if (!news.dataset.polls) return;
   }
+}
+
+async function pollAndSaySo(element) {
+  const notes = document.querySelectorAll("[data-while-polling]");
+  notes.forEach((note) => (note.hidden = false));
+  await poll(element);
+  notes.forEach((note) => (note.hidden = true));
 }
 
 signInFromFragment();
@@ -64,4 +75,4 @@ addEventListener("hashchange", signInFromFragment);
 document.querySelectorAll("[data-copy]").forEach(offerCopy);
 document.querySelectorAll("[data-mirrors]").forEach(mirror);
 document.querySelectorAll("form[method=post]").forEach(sendOnce);
-document.querySelectorAll("[data-polls]").forEach(poll);
+document.querySelectorAll("[data-polls]").forEach(pollAndSaySo);
