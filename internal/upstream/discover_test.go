@@ -197,6 +197,7 @@ func TestOurMetadataDocumentServesAsOurClient(t *testing.T) {
 	request, id := p.authorization(t), p.w.Issuer+"/connect/partner/client.json"
 	assert.DeepEqual(t, "the client ID", request.Get("client_id"), id)
 	document := testbed.Decode[claims](p.w.Send(http.MethodGet, "/connect/partner/client.json", ""))
+	assert.DeepEqual[any](t, "its methods", document["token_endpoint_auth_methods_supported"], []any{wire.AuthNone})
 	assert.DeepEqual(
 		t,
 		"the document",

@@ -37,6 +37,8 @@ func registrationBinding(t *tenant.Tenant, u *catalog.Upstream) []string {
 // Document is our client metadata at an MCP server's authorization server. Its URL is our client ID there.
 type Document struct {
 	ID string `json:"client_id"`
+	// AuthMethods is what the draft now reads first (§5). Older servers read the singular member.
+	AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
 	oauthex.ClientRegistrationMetadata
 }
 
@@ -50,7 +52,8 @@ func DocumentOf(t *tenant.Tenant, u *catalog.Upstream) *Document {
 		applicationType = "native"
 	}
 	return &Document{
-		ID: connectURL(t, u.Name) + DocumentPath,
+		ID:          connectURL(t, u.Name) + DocumentPath,
+		AuthMethods: []string{wire.AuthNone},
 		ClientRegistrationMetadata: oauthex.ClientRegistrationMetadata{
 			ClientName:              "authz",
 			ClientURI:               t.URL,

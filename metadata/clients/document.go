@@ -43,12 +43,19 @@ var (
 		"documents. Try again in a moment.")
 )
 
-// goodCopy is a valid document. No error and no invalid document is ever cached.
+// goodCopy is a valid document, or the record that one was disowned. No invalid document is ever cached.
 type goodCopy struct {
 	Description
 	fetched, freshUntil time.Time
 	size                uint32
+	// refusal, unless nil, stands in place of a copy that its client has disowned, so that no outage brings that back.
+	refusal error
 }
+
+// disownedError is the refusal of a document that also ends the use of its earlier copies.
+type disownedError struct{ error }
+
+func (e *disownedError) Unwrap() error { return e.error }
 
 // Fetcher gets a document from a URL that an unauthenticated caller chose.
 type Fetcher interface {
@@ -92,6 +99,14 @@ type wanted struct {
 func (w wanted) key() string { return w.tenant + " " + w.url }
 
 func (d *documents) get(ctx context.Context, w wanted) (*goodCopy, error) {
+	found, err := d.latest(ctx, w)
+	if err == nil && found.refusal != nil {
+		return nil, found.refusal
+	}
+	return found, err
+}
+
+func (d *documents) latest(ctx context.Context, w wanted) (*goodCopy, error) {
 	if known := d.fresh(w); known != nil {
 		return known, nil
 	}
@@ -129,11 +144,18 @@ func (d *documents) refresh(ctx context.Context, w wanted) (*goodCopy, error) {
 		return known, nil
 	}
 	found, err := d.download(ctx, w)
-	if err != nil {
-		last := d.lastGood(w)
-		if last == nil {
-			return nil, err
-		}
+	last := d.lastGood(w)
+	disowned, isDisowned := errors.AsType[*disownedError](err)
+	switch {
+	case err == nil:
+	case last == nil:
+		return nil, err
+	case isDisowned:
+		found = &goodCopy{refusal: disowned.error, fetched: d.now(), freshUntil: d.now().Add(minFresh)}
+	case last.refusal != nil:
+		found = new(*last)
+		found.freshUntil = d.now().Add(minFresh)
+	default:
 		d.log.WarnContext(ctx, "using the last good copy of a client's metadata document",
 			"client", w.url, "fetched", last.fetched, "cause", err)
 		found = new(*last)
@@ -169,28 +191,16 @@ func (d *documents) download(ctx context.Context, w wanted) (*goodCopy, error) {
 	if errors.Is(err, errNotJSON) { // Such as a firewall's page.
 		return nil, grant.Refuse(wire.TemporarilyUnavailable, "The client's metadata document %v.", err)
 	} else if err != nil {
-		return nil, grant.Refuse(wire.InvalidClient, "The client's metadata document %v.", err)
+		refusal := grant.Refuse(wire.InvalidClient, "The client's metadata document %v.", err)
+		if errors.Is(err, errAnothersID) || errors.Is(err, errSecretKey) {
+			return nil, &disownedError{refusal}
+		}
+		return nil, refusal
 	}
 	return &goodCopy{
 		Description: *description, size: uint32(len(response.Body)), //nolint:gosec // A fetch is 64 KiB at most.
 		fetched: now, freshUntil: now.Add(min(max(freshFor(response.Header, now), minFresh), maxFresh)),
 	}, nil
-}
-
-// readDocument applies the draft's "Client Metadata Document".
-func readDocument(url string, body []byte) (*Description, error) {
-	s, err := readStatement(body)
-	if err != nil {
-		return nil, err
-	}
-	if s.ID != url {
-		return nil, errors.New("has a client_id that is not exactly its own URL")
-	}
-	description, err := s.describe(wire.AuthNone)
-	if s.Secret != nil || s.SecretExpiry != nil || err == nil && description.hasSecret() {
-		return nil, errors.New("uses a shared secret, which a public document cannot keep; use none or private_key_jwt")
-	}
-	return description, err
 }
 
 // freshFor is what is left of an answer's freshness lifetime (RFC 9111 §4.2).

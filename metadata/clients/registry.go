@@ -119,6 +119,9 @@ func (c *Registry) find(ctx context.Context, attempt *grant.Attempt, id string) 
 	if err := catalog.CheckDocumentID(id); err != nil {
 		return nil, grant.Refuse(wire.InvalidClient, "The client_id %v, so it cannot name a metadata document.", err)
 	}
+	if err := checkChosenID(attempt, id); err != nil {
+		return nil, err
+	}
 	if attempt.Catalog.Listing(id) != nil {
 		return c.approved(ctx, attempt, id)
 	}
