@@ -44,7 +44,7 @@ func TestNobodyApprovesWhatTheyProposed(t *testing.T) {
 		approveAs(w, "ops", "").Is(http.StatusConflict, "Several proposals")
 		w.AdminAs("auditor", http.MethodGet, "/proposals", "").
 			Is(http.StatusOK, `"proposer":"client:approver"`, "group:finance")
-		tryPayroll(w).Refused(wire.InvalidGrant, wire.ServerNotApproved)
+		tryPayroll(w).Refused(wire.AccessDenied, wire.ServerNotApproved)
 
 		approveAs(w, "ops", "proposal: another").Is(http.StatusConflict, "changed or decided")
 		seconded := w.Receipt(approveAs(w, "ops", "proposal: "+proposed.ID).Is(http.StatusOK))
@@ -81,7 +81,7 @@ func TestTwoRacingApprovalsByOnePersonApproveNothing(t *testing.T) {
 			[]*testbed.World{w, w.Replica()},
 			func(at *testbed.World) testbed.Answer { return approveAs(at, "ops", forFinance) },
 		)
-		tryPayroll(w).Refused(wire.InvalidGrant, wire.ServerNotApproved)
+		tryPayroll(w).Refused(wire.AccessDenied, wire.ServerNotApproved)
 	})
 }
 
@@ -103,7 +103,7 @@ func TestAnApprovalExpiresAndIsNotLengthenedInPassing(t *testing.T) {
 	tryPayroll(w).Granted()
 
 	w.Clock.Advance(48 * time.Hour)
-	tryPayroll(w).Refused(wire.InvalidGrant, wire.ServerNotApproved, "expired")
+	tryPayroll(w).Refused(wire.AccessDenied, wire.ServerNotApproved, "expired")
 	approveAs(w, "ops", "").Is(http.StatusForbidden)
 	approveAs(w, "approver", "proposal: "+w.Receipt(renewal).ID).Is(http.StatusOK)
 	tryPayroll(w).Granted()

@@ -1,6 +1,7 @@
 // Package ema is Enterprise-Managed Authorization, MCP's profile of the Identity
 // Assertion JWT Authorization Grant (draft-ietf-oauth-identity-assertion-authz-grant,
-// "the draft" below), in both roles.
+// "the draft" below), in both roles. Sections are those of its version 06. Where the
+// extension's stable text of 2026-07-28 allows more, that text holds.
 //
 // Redeem is the authorization server's: an ID-JAG from a trusted provider buys an
 // access token. Issue is the identity provider's, at /idp: a sign-in there, or the
@@ -28,7 +29,8 @@ const (
 	idToken tokenKind = "ID token"
 )
 
-// invalid takes an error that completes "The ID-JAG …" (RFC 7521 §4.1.1).
+// invalid takes an error that completes "The ID-JAG …" (RFC 7521 §4.1.1). For an ID token, version 06 has
+// invalid_request. The stable text cites version 04, which has invalid_grant.
 func (k tokenKind) invalid(err error) error {
 	return grant.Refuse(wire.InvalidGrant, "The %s %v.", k, err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/authz/authz/internal/audit/receipt"
@@ -43,6 +44,13 @@ func (i issuer) identify(ctx context.Context, attempt *grant.Attempt, form url.V
 		return err
 	}
 	request.Wants = policy.IDJAG
+	request.TellsDenial = true
+	if len(slices.Compact(slices.Clone(form["audience"]))) > 1 { // §4.3.3
+		return grant.Refuse(
+			wire.InvalidRequest,
+			"The request names more than one audience. Ask for one ID-JAG for each.",
+		)
+	}
 	if request.Audience, err = oauth.OneURL("audience", form["audience"]); err != nil {
 		return err
 	}

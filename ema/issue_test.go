@@ -94,7 +94,7 @@ clients:
 	as := func(id string) testbed.Answer {
 		return w.RequestIDJAG(w.IDToken(ana), append([]string{"client_id", id}, forChat...)...)
 	}
-	as("second").Refused(wire.InvalidTarget, wire.NotPermitted, "authorization_server.client_ids of server chat")
+	as("second").Refused(wire.AccessDenied, wire.NotPermitted, "authorization_server.client_ids of server chat")
 	if got := w.Claims(wire.TypIDJAG, as(url).Granted().AccessToken).ClientID; got != url {
 		t.Errorf("client_id is %s, want %s", got, url)
 	}
@@ -178,12 +178,12 @@ func TestRefusedIDJAGRequests(t *testing.T) {
 		{
 			"someone with no rule",
 			[]string{"subject_token", w.IDToken(outsider)},
-			because(wire.InvalidGrant, wire.NotPermitted, "No rule lets cy@example.com"),
+			because(wire.AccessDenied, wire.NotPermitted, "No rule lets cy@example.com"),
 		},
 		{
 			"a denied scope",
 			[]string{"subject_token", w.IDToken(contractor), "scope", "tickets.write"},
-			because(wire.InvalidGrant, wire.DeniedByRule, "contractors-only-read"),
+			because(wire.AccessDenied, wire.DeniedByRule, "contractors-only-read"),
 		},
 	} {
 		t.Run(

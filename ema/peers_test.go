@@ -45,7 +45,7 @@ func TestOkta(t *testing.T) {
 		},
 	)
 
-	w.Redeem(w.IDJAG(okta)).Refused(wire.InvalidGrant, wire.NotPermitted, "groups at corp are not known")
+	w.Redeem(w.IDJAG(okta)).Refused(wire.AccessDenied, wire.NotPermitted, "groups at corp are not known")
 	sub := w.Claims(wire.TypIDJAG, w.OwnIDJAG(ana)).Subject
 
 	got := w.Issued(w.Redeem(w.IDJAG(okta, claims{"resource": nil}), "resource", testbed.Tickets))
@@ -111,7 +111,7 @@ func TestEntra(t *testing.T) {
 	for _, overage := range []claims{{"_claim_names": claims{"groups": "src1"}}, {"hasgroups": true}} {
 		w.RequestIDJAG(w.IDToken(entra), "scope", "tickets.write").Granted()
 		w.RequestIDJAG(w.IDToken(entra, claims{"groups": nil}, overage), "scope", "tickets.write").
-			Refused(wire.InvalidGrant, wire.DeniedByRule, "groups at corp are not known")
+			Refused(wire.AccessDenied, wire.DeniedByRule, "groups at corp are not known")
 	}
 }
 
@@ -144,7 +144,7 @@ func TestKeycloaksGroupsArePaths(t *testing.T) {
 			),
 		),
 	).
-		Refused(wire.InvalidGrant, wire.NotPermitted, "No rule lets")
+		Refused(wire.AccessDenied, wire.NotPermitted, "No rule lets")
 }
 
 func TestKeyRotation(t *testing.T) {

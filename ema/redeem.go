@@ -40,6 +40,7 @@ type redeemer struct{ verifier *trust.Verifier }
 
 func (r redeemer) identify(ctx context.Context, attempt *grant.Attempt, form url.Values, request *grant.Request) error {
 	request.NeedsKey = form.Get("grant_type") == wire.GrantJWTDPoP
+	request.TellsDenial = true
 	assertion := form.Get("assertion")
 	if assertion == "" {
 		return grant.Refuse(wire.InvalidRequest, "The assertion parameter is missing. Send the ID-JAG in it.")
@@ -149,6 +150,9 @@ func checkOutside(attempt *grant.Attempt, token *trust.Token, request *grant.Req
 	if request.Resources, err = resourcesOf(token); err != nil {
 		return err
 	}
+	if err := checkGoverned(attempt.Catalog, request.Resources); err != nil {
+		return err
+	}
 	if request.BoundKey, err = token.BoundKey(); err != nil { // The draft, "Sender Constraining Tokens"
 		return err
 	}
@@ -179,6 +183,23 @@ func resourcesOf(token *trust.Token) ([]string, error) {
 		return nil, errors.New("has an empty list of resources")
 	}
 	return canonicalResources(resources)
+}
+
+// checkGoverned refuses a list with a resource that is not ours (§4.4.1), since a client may have been led to show
+// the ID-JAG there (§9.5). A single resource is the target, which the shared step refuses with its reason.
+func checkGoverned(current *catalog.Snapshot, resources []string) error {
+	if len(resources) < 2 {
+		return nil
+	}
+	for _, resource := range resources {
+		if server := current.ServerAt(resource); server == nil || server.AuthorizationServer != nil {
+			return fmt.Errorf(
+				"names %s among its resources, which is no server of this issuer",
+				grant.ShowURL(resource),
+			)
+		}
+	}
+	return nil
 }
 
 func canonicalResources(resources []string) ([]string, error) {

@@ -247,13 +247,13 @@ func TestWhatAnIDJAGIsNotRedeemedFor(t *testing.T) {
 			"a pending server, by claim",
 			at(testbed.Payroll),
 			nil,
-			because(wire.InvalidGrant, wire.ServerNotApproved, "approve it in the console"),
+			because(wire.AccessDenied, wire.ServerNotApproved, "approve it in the console"),
 		},
 		{
 			"a pending server, by request",
 			at(nil),
 			asking(testbed.Payroll),
-			because(wire.InvalidTarget, wire.ServerNotApproved, "approve it in the console"),
+			because(wire.AccessDenied, wire.ServerNotApproved, "approve it in the console"),
 		},
 		{
 			"another company's server",
@@ -276,13 +276,13 @@ func TestWhatAnIDJAGIsNotRedeemedFor(t *testing.T) {
 			"someone with no rule",
 			outsider,
 			nil,
-			because(wire.InvalidGrant, wire.NotPermitted, "No rule lets cy@example.com"),
+			because(wire.AccessDenied, wire.NotPermitted, "No rule lets cy@example.com"),
 		},
 		{
 			"a denied scope",
 			contractor,
 			[]string{"scope", "tickets.write"},
-			because(wire.InvalidGrant, wire.DeniedByRule, "contractors-only-read"),
+			because(wire.AccessDenied, wire.DeniedByRule, "contractors-only-read"),
 		},
 	} {
 		t.Run(

@@ -63,7 +63,7 @@ func TestThePolicyIsAskedAboutEachIDJAGOfASignIn(t *testing.T) {
 	w := testbed.New(t).WithSignIn()
 	for tokenType, token := range subjectTokens(signIn(w, outsider, "ide")) {
 		w.RequestIDJAGAs("ide", tokenType, token).
-			Refused(wire.InvalidGrant, wire.NotPermitted, "No rule lets cy@example.com")
+			Refused(wire.AccessDenied, wire.NotPermitted, "No rule lets cy@example.com")
 	}
 	for tokenType, token := range subjectTokens(signIn(w, contractor, "ide")) {
 		w.RequestIDJAGAs("ide", tokenType, token, "scope", allOfTickets).Gives("tickets.read")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/tenant"
+	"github.com/authz/authz/internal/wire"
 )
 
 // Decide is the part of the shared step that every grant type ends in. It finds the request's target, puts the
@@ -25,7 +26,11 @@ func (a *Attempt) Decide(r *Request) (*Decision, error) {
 	case d.Err != nil:
 		return nil, d.Err
 	case !d.Allowed():
-		return nil, a.refusalFor(r, t, &q, d)
+		refusal := a.refusalFor(r, t, &q, d)
+		if r.TellsDenial && q.IsDenial(d) {
+			refusal.Code = wire.AccessDenied
+		}
+		return nil, refusal
 	}
 	a.decision = a.newDecision(r, t, q, d)
 	return a.decision, nil

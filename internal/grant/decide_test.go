@@ -64,9 +64,9 @@ func byPolicy(reason wire.Reason, says string) map[path]refusal {
 	with := func(code wire.ErrorCode) refusal { return refusal{Code: code, Reason: reason, Says: says} }
 	return map[path]refusal{
 		clientCredentials: with(wire.InvalidScope),
-		redeemOutside:     with(wire.InvalidGrant),
-		requestIDJAG:      with(wire.InvalidGrant),
-		redeemOwn:         with(wire.InvalidGrant),
+		redeemOutside:     with(wire.AccessDenied),
+		requestIDJAG:      with(wire.AccessDenied),
+		redeemOwn:         with(wire.AccessDenied),
 		exchangeClients:   with(wire.InvalidRequest),
 		exchangeOutside:   with(wire.InvalidRequest),
 		exchangeOwn:       with(wire.InvalidRequest),
@@ -81,7 +81,7 @@ var (
 	redeemEnded     = refusal{Code: wire.InvalidGrant, Reason: wire.NotPermitted, Says: "has been removed"}
 	exchangeEnded   = refusal{Code: wire.InvalidRequest, Reason: wire.NotPermitted, Says: "has been removed"}
 	pendingTarget   = refusal{Code: wire.InvalidTarget, Reason: wire.ServerNotApproved}
-	pendingResource = refusal{Code: wire.InvalidGrant, Reason: wire.ServerNotApproved}
+	pendingResource = refusal{Code: wire.AccessDenied, Reason: wire.ServerNotApproved}
 )
 
 // Each change must close these paths, and leave the others open.
@@ -281,7 +281,7 @@ func TestTenantsShareNothing(t *testing.T) {
 		acme.ClientCredentials("ops", "resource", w.Issuer+"/admin/api").Refused(wire.InvalidTarget, wire.ServerUnknown)
 		acme.Admin(http.MethodGet, "/receipts/"+w.Receipt(here).ID, "").Is(http.StatusNotFound)
 
-		acme.Redeem(acme.IDJAG(testbed.Person("ana"))).Refused(wire.InvalidGrant, wire.NotPermitted)
+		acme.Redeem(acme.IDJAG(testbed.Person("ana"))).Refused(wire.AccessDenied, wire.NotPermitted)
 		remove(acme, "/rules/support")
 		w.Exchange(here.Granted().AccessToken).Granted()
 	})

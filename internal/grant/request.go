@@ -53,6 +53,8 @@ type Request struct {
 	UpstreamName string
 	// RejectedHash, in an exchange, names a credential that the upstream has answered with 401.
 	RejectedHash string
+	// TellsDenial has a refusal that no new assertion would mend answered with access_denied.
+	TellsDenial bool
 	// Nonce and AuthTime go into an ID token.
 	Nonce    string
 	AuthTime int64

@@ -108,7 +108,7 @@ func TestReceiptsRecordRefusals(t *testing.T) {
 	}{
 		{
 			w.Redeem(w.IDJAG(bo), "scope", "tickets.write"),
-			facts{wire.InvalidGrant, wire.DeniedByRule, sub, "editor", "tickets", "contractors-only-read support"},
+			facts{wire.AccessDenied, wire.DeniedByRule, sub, "editor", "tickets", "contractors-only-read support"},
 		},
 		{
 			w.RequestIDJAG(w.IDToken(bo), "resource", testbed.Payroll),

@@ -97,7 +97,7 @@ func refreshUntilRefused(
 func TestASuspensionFollowsItsTarget(t *testing.T) {
 	t.Parallel()
 	w := testbed.New(t)
-	refused := func(a testbed.Answer) { t.Helper(); a.Refused(wire.InvalidGrant, wire.Suspended) }
+	refused := func(a testbed.Answer) { t.Helper(); a.Refused(wire.AccessDenied, wire.Suspended) }
 	renamed := testbed.Claims{"email": "ada.king@example.com"}
 
 	lift := suspend(w, " Ada@Example.com") // She has not been seen yet.
@@ -185,7 +185,7 @@ func TestAReleasedAddressPassesToItsNextHolder(t *testing.T) {
 
 		release(person).Is(http.StatusUnprocessableEntity, "no address that someone holds")
 		lift := suspend(w, person)
-		other.Redeem(w.IDJAG(ada)).Refused(wire.InvalidGrant, wire.Suspended)
+		other.Redeem(w.IDJAG(ada)).Refused(wire.AccessDenied, wire.Suspended)
 		release(person).Is(http.StatusConflict, "would pass to the next holder")
 		lift()
 		former := other.Redeem(w.IDJAG(ada)).Granted().AccessToken
@@ -218,7 +218,7 @@ func TestAnAddressThatOnlySCIMKnowsFindsItsPerson(t *testing.T) {
 		w.Introspect(token).Inactive()
 
 		lift := suspend(w, "ada.king@example.com")
-		w.Redeem(w.IDJAG(ada)).Refused(wire.InvalidGrant, wire.Suspended)
+		w.Redeem(w.IDJAG(ada)).Refused(wire.AccessDenied, wire.Suspended)
 		all := testbed.Decode[struct{ Items []suspension.Suspension }](
 			w.Admin(http.MethodGet, "/suspensions", ""),
 		).Items

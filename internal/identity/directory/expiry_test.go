@@ -24,15 +24,15 @@ func TestGroupsThatAreNotRestatedBecomeUnknown(t *testing.T) {
 
 		w.Clock.Advance(time.Second)
 		refusal := other.Redeem(w.IDJAG(ana, unstated))
-		refusal.Refused(wire.InvalidGrant, wire.NotPermitted, "groups at corp are not known", expired, "by SCIM")
+		refusal.Refused(wire.AccessDenied, wire.NotPermitted, "groups at corp are not known", expired, "by SCIM")
 		if r := w.Receipt(refusal); len(r.Groups) > 0 || !slices.Equal(r.GroupsUnknown, []string{"corp"}) {
 			t.Errorf("the receipt has the groups %v, and %v unknown", r.Groups, r.GroupsUnknown)
 		}
-		w.RequestIDJAG(w.IDToken(ana, unstated)).Refused(wire.InvalidGrant, wire.NotPermitted, expired)
+		w.RequestIDJAG(w.IDToken(ana, unstated)).Refused(wire.AccessDenied, wire.NotPermitted, expired)
 
 		// The link in the refusal mends it.
 		link := "/sign-in/corp"
-		w.WithSignIn().Redeem(w.IDJAG(ana, unstated)).Refused(wire.InvalidGrant, wire.NotPermitted, w.Issuer+link)
+		w.WithSignIn().Redeem(w.IDJAG(ana, unstated)).Refused(wire.AccessDenied, wire.NotPermitted, w.Issuer+link)
 		w.Browser(ana).Open(link).OK()
 		other.Redeem(w.IDJAG(ana, unstated)).Gives(readAndWrite)
 	})
@@ -43,7 +43,7 @@ func TestExpiredGroupsArmEveryDenyRule(t *testing.T) {
 	w.Redeem(w.IDJAG(ana)).Gives(readAndWrite)
 	w.Clock.Advance(25 * time.Hour)
 	w.Redeem(w.IDJAG(ana, unstated)).Gives(readOnly)
-	w.Redeem(w.IDJAG(ana, unstated), "scope", "tickets.write").Refused(wire.InvalidGrant, wire.DeniedByRule, expired)
+	w.Redeem(w.IDJAG(ana, unstated), "scope", "tickets.write").Refused(wire.AccessDenied, wire.DeniedByRule, expired)
 }
 
 func TestARestatementCountsUnderAShortMaxAge(t *testing.T) {
@@ -92,6 +92,16 @@ func TestExpiredGroupsCloseEveryPath(t *testing.T) {
 			t.Errorf("%s has the reason %q: %s", name, r.Reason, r.Description)
 		}
 	}
+	// Signing in again would mend the first, and a new ID-JAG would not mend the second.
+	w.RequestIDJAGAs(
+		"ide",
+		wire.TokenTypeRefreshToken,
+		atIDP.RefreshToken,
+	).Refused(
+		wire.InvalidGrant,
+		wire.NotPermitted,
+	)
+	w.Redeem(w.IDJAG(ana, unstated)).Refused(wire.AccessDenied, wire.NotPermitted)
 	if call := notes.Call(forNotes, "search", `{"text": "x"}`); !strings.Contains(call.Body, expired) {
 		t.Errorf("a call got %s", call.Body)
 	}

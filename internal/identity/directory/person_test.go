@@ -98,11 +98,11 @@ func TestAGroupChangeIsSeenAtOnceOnAnotherReplica(t *testing.T) {
 			code wire.ErrorCode
 		}{
 			{func() testbed.Answer { return other.Exchange(token) }, wire.InvalidRequest},
-			{func() testbed.Answer { return other.Redeem(own) }, wire.InvalidGrant},
-			{func() testbed.Answer { return other.Redeem(w.IDJAG(ana, unstated)) }, wire.InvalidGrant},
+			{func() testbed.Answer { return other.Redeem(own) }, wire.AccessDenied},
+			{func() testbed.Answer { return other.Redeem(w.IDJAG(ana, unstated)) }, wire.AccessDenied},
 		} {
 			// The directory learns even from a request that is refused.
-			w.Redeem(w.IDJAG(testbed.Person("ana"))).Refused(wire.InvalidGrant, wire.NotPermitted)
+			w.Redeem(w.IDJAG(testbed.Person("ana"))).Refused(wire.AccessDenied, wire.NotPermitted)
 			path.take().Refused(path.code, wire.NotPermitted, "No rule lets ana@example.com")
 			w.Redeem(w.IDJAG(ana)).Granted()
 			path.take().Granted()
@@ -116,8 +116,8 @@ func TestGroupsBelongToOneProvider(t *testing.T) {
 	partner := addProvider(t, w, "partner", "groups_claim: groups, "+linking)
 	groupless := addProvider(t, w, "groupless", linking)
 
-	w.Redeem(partner(testbed.Person("eve", "support", "corp/support"))).Refused(wire.InvalidGrant, wire.NotPermitted)
-	w.Redeem(groupless(testbed.Person("fay", "support"))).Refused(wire.InvalidGrant, wire.NotPermitted)
+	w.Redeem(partner(testbed.Person("eve", "support", "corp/support"))).Refused(wire.AccessDenied, wire.NotPermitted)
+	w.Redeem(groupless(testbed.Person("fay", "support"))).Refused(wire.AccessDenied, wire.NotPermitted)
 
 	// For a linked person, one provider's word does not replace another's.
 	w.Redeem(w.IDJAG(ana, asContractor)).Gives(readOnly)

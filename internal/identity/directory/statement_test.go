@@ -42,7 +42,7 @@ func TestWhichAddressesCount(t *testing.T) {
 func TestOneGroupMayComeAsAString(t *testing.T) {
 	w := testbed.New(t)
 	w.Redeem(w.IDJAG(ana, claims{"groups": "support"})).Granted()
-	w.Redeem(w.IDJAG(ana, claims{"groups": "support sales"})).Refused(wire.InvalidGrant, wire.NotPermitted)
+	w.Redeem(w.IDJAG(ana, claims{"groups": "support sales"})).Refused(wire.AccessDenied, wire.NotPermitted)
 }
 
 func TestStatementsThatCannotBeRead(t *testing.T) {

@@ -59,7 +59,7 @@ func TestDeactivationAndDeletionEndEverythingForGood(t *testing.T) {
 				t.Errorf("%s: the receipt has %+v", name, receipt.SCIM)
 			}
 			other.Introspect(tokens.AccessToken).Inactive()
-			asks(other, name, "support").Refused(wire.InvalidGrant, wire.Suspended)
+			asks(other, name, "support").Refused(wire.AccessDenied, wire.Suspended)
 			other.RequestIDJAG(w.IDToken(browser.Person)).Is(http.StatusBadRequest, `"suspended"`)
 			other.Exchange(tokens.AccessToken).Is(http.StatusBadRequest)
 			w.Admin(
@@ -227,7 +227,7 @@ func TestEachLinkFindsItsPerson(t *testing.T) {
 				`{"op": "Remove", "path": "emails"}`,
 				deactivate,
 			).OK()
-			asks(w, name).Refused(wire.InvalidGrant, wire.Suspended)
+			asks(w, name).Refused(wire.AccessDenied, wire.Suspended)
 		}
 		w.Admin(http.MethodGet, "/identity_providers/corp/scim", "").
 			Is(http.StatusOK, `"users":3`, `"deactivated":3`, `"groups":3`)
@@ -258,7 +258,7 @@ func TestAPersonKnownByAddressAloneIsDeactivatedToo(t *testing.T) {
 	w.ProvisionGroup("support", ana)
 	redeem().Gives(both)
 	w.Patch("/Users/"+ana, deactivate).OK()
-	redeem().Refused(wire.InvalidGrant, wire.Suspended)
+	redeem().Refused(wire.AccessDenied, wire.Suspended)
 }
 
 func TestOnlyManagedPeopleOutlastIdentityMaxAge(t *testing.T) {
@@ -295,7 +295,7 @@ func TestRacesWithProvisioning(t *testing.T) {
 			deactivation.Wait()
 			ended.OK()
 			for _, answer := range append(refused, asks(w, name), asks(other, name)) {
-				answer.Refused(wire.InvalidGrant, wire.Suspended)
+				answer.Refused(wire.AccessDenied, wire.Suspended)
 			}
 			w.Patch("/Users/"+id, reactivate).OK()
 			for _, answer := range granted {
@@ -328,7 +328,7 @@ func TestARecycledAddressReactivatesNobody(t *testing.T) {
 
 		w.SCIM(http.MethodDelete, "/Users/"+again, "").OK()
 		w.SCIM(http.MethodPost, "/Users", newcomer).Is(http.StatusConflict, "release")
-		asks(w, "ana").Refused(wire.InvalidGrant, wire.Suspended)
+		asks(w, "ana").Refused(wire.AccessDenied, wire.Suspended)
 
 		w.Admin(http.MethodPost, "/addresses/release", `{"target": "user:ana@example.com", "reason": "left"}`).OK()
 		arrives := func() testbed.Answer {
@@ -336,7 +336,7 @@ func TestARecycledAddressReactivatesNobody(t *testing.T) {
 		}
 		arrives().Gives(both)
 		w.Patch("/Users/"+w.Push("/Users", newcomer), deactivate).OK()
-		arrives().Refused(wire.InvalidGrant, wire.Suspended)
+		arrives().Refused(wire.AccessDenied, wire.Suspended)
 	})
 }
 
@@ -347,11 +347,11 @@ func TestAUserOnlyCountsAgainstSomeoneOfATenantThatIsNotPinned(t *testing.T) {
 	in := func(tenant string) testbed.Answer {
 		return w.Redeem(w.IDJAG(testbed.Person("ana"), testbed.Claims{"tenant": tenant}))
 	}
-	in("ours").Refused(wire.InvalidGrant, wire.NotPermitted)
-	in("theirs").Refused(wire.InvalidGrant, wire.NotPermitted)
+	in("ours").Refused(wire.AccessDenied, wire.NotPermitted)
+	in("theirs").Refused(wire.AccessDenied, wire.NotPermitted)
 	w.Admin(http.MethodGet, "/identity_providers/corp/scim", "").Is(http.StatusOK, `"unmatched":1`)
 	w.Patch("/Users/"+ana, deactivate).OK()
-	in("ours").Refused(wire.InvalidGrant, wire.Suspended)
+	in("ours").Refused(wire.AccessDenied, wire.Suspended)
 	w.Patch("/Users/"+ana, reactivate).OK()
 
 	w.Put(

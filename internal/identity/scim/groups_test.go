@@ -18,12 +18,12 @@ func TestATokensGroupsCanOnlyDenyAManagedPerson(t *testing.T) {
 	)
 	asks(w, "ana", "support").Gives(both)
 	ana := w.Provision("ana")
-	asks(w, "ana", "support", "leads").Refused(wire.InvalidGrant, wire.NotPermitted)
+	asks(w, "ana", "support", "leads").Refused(wire.AccessDenied, wire.NotPermitted)
 
 	w.ProvisionGroup("support", ana)
 	asks(w, "ana").Gives(both)
 	asks(w, "ana", "contractors").Gives("tickets.read")
-	receipt := w.Receipt(asks(w, "ana", "interns").Refused(wire.InvalidGrant, wire.DeniedByRule))
+	receipt := w.Receipt(asks(w, "ana", "interns").Refused(wire.AccessDenied, wire.DeniedByRule))
 	if !slices.Equal(receipt.Groups, []string{"corp/support"}) ||
 		!slices.Equal(receipt.DenyGroups, []string{"corp/interns"}) {
 		t.Errorf("the receipt has %q and, only to deny, %q", receipt.Groups, receipt.DenyGroups)
@@ -97,7 +97,7 @@ func TestAReleasedAddressBringsNoGroupsToItsNextHolder(t *testing.T) {
 
 		w.Admin(http.MethodPost, "/addresses/release", `{"target": "user:ana@example.com", "reason": "renamed"}`).OK()
 		w.Redeem(w.IDJAG(testbed.Person("ana").With(testbed.Claims{"sub": "a-newcomer"}))).
-			Refused(wire.InvalidGrant, wire.NotPermitted)
+			Refused(wire.AccessDenied, wire.NotPermitted)
 		w.Push("/Users", namesake)
 		w.Redeem(w.IDJAG(testbed.Person("ana").With(testbed.Claims{"email": "berg@example.com"}))).Gives(both)
 	})

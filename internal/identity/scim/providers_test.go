@@ -95,17 +95,17 @@ func TestEntrasCycle(t *testing.T) {
 		if !slices.Equal(removal.SCIM.RemovedUsers, []string{"bo@example.com"}) || removal.Provider != "corp" {
 			t.Errorf("the receipt has %+v from %q", removal.SCIM, removal.Provider)
 		}
-		asks(w, "bo").Refused(wire.InvalidGrant, wire.NotPermitted)
+		asks(w, "bo").Refused(wire.AccessDenied, wire.NotPermitted)
 		w.Patch(group, `{"op": "Remove", "path": "members", "value": []}`).OK()
 		asks(w, "ana").Gives(both)
 		asks(w, "cy").Gives(both)
 
 		w.Patch("/Users/"+ana, `{"op": "Replace", "path": "active", "value": "False"}`).
 			Is(http.StatusOK, `"active":false`)
-		asks(w, "ana").Refused(wire.InvalidGrant, wire.Suspended)
+		asks(w, "ana").Refused(wire.AccessDenied, wire.Suspended)
 		finds(t, w, "/Users", `externalId eq "id-of-ana" and active eq false`, ana)
 		w.SCIM(http.MethodDelete, group, "").Is(http.StatusNoContent)
-		asks(w, "cy").Refused(wire.InvalidGrant, wire.NotPermitted)
+		asks(w, "cy").Refused(wire.AccessDenied, wire.NotPermitted)
 	})
 }
 
@@ -139,15 +139,15 @@ func TestOktasCycle(t *testing.T) {
 	).OK()
 	asks(w, "cy").Gives(both)
 	w.Patch(group, `{"op": "remove", "path": "members[value eq \"`+cy+`\"]"}`).OK()
-	asks(w, "cy").Refused(wire.InvalidGrant, wire.NotPermitted)
+	asks(w, "cy").Refused(wire.AccessDenied, wire.NotPermitted)
 	asks(w, "ana").Gives(both)
 	asks(w, "bo").Gives(both)
 
 	seen := w.Patch("/Users/"+cy, `{"op": "replace", "value": {"password": "`+password+`"}}`).OK().Body
 	seen += w.SCIM(http.MethodPut, "/Users/"+ana, user("ana", false)).OK().Body
 	w.Patch("/Users/"+bo, `{"op": "replace", "value": {"active": false}}`).OK()
-	asks(w, "ana").Refused(wire.InvalidGrant, wire.Suspended)
-	asks(w, "bo").Refused(wire.InvalidGrant, wire.Suspended)
+	asks(w, "ana").Refused(wire.AccessDenied, wire.Suspended)
+	asks(w, "bo").Refused(wire.AccessDenied, wire.Suspended)
 
 	w.SCIM(
 		http.MethodPut,

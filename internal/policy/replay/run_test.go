@@ -283,7 +283,7 @@ func TestGroupsThatCanOnlyDenyAreReplayedAndSaved(t *testing.T) {
 	assert.DeepEqual(t, "lost", replayed(w, "", lockout).Proposed.Lost, 1)
 
 	w.Admin(http.MethodPost, "/apply", "{version: 1, "+lockout+"}").OK()
-	refused := w.Receipt(w.Redeem(w.IDJAG(bo)).Refused(wire.InvalidGrant, wire.DeniedByRule))
+	refused := w.Receipt(w.Redeem(w.IDJAG(bo)).Refused(wire.AccessDenied, wire.DeniedByRule))
 	r := replayed(w, "", denying("group:sales", "tickets", "*"))
 	assert.DeepEqual(t, "gained, and not judged", []int{r.Proposed.Gained, len(r.Unjudged)}, []int{2, 0})
 	assert.DeepEqual(t, "the saved test passes", run(t, exported(t, w), saved(w, refused.ID).File)[0].Passed, true)
