@@ -41,6 +41,23 @@ func TestAnAppIsApprovedByNameOrByPrefix(t *testing.T) {
 	w.Browser(ada).Authorize(register(w, "mcporter (two)", callback), "redirect_uri", callback).Decide("allow").Code()
 }
 
+func TestAnAppsNameIsLoosenedInItsForm(t *testing.T) {
+	w := withStaff(testbed.New(t))
+	w.Put("/clients/app:porter", `{registers_as: {name: "porter (one)"},
+		redirect_uris: ["http://localhost/callback"], grants: [authorization_code]}`)
+	o, later := signIn(t, w), register(w, "porter (two)", testbed.CLICallback)
+	w.Browser(ada).Authorize(later).Is(http.StatusForbidden, "has not approved it")
+
+	const path = "/client/edit?id=app:porter"
+	form := o.get(path)
+	o.send(path, testbed.FilledIn(form, "registers_as.name_prefix", "porter (")).
+		Is(http.StatusUnprocessableEntity, "either a name or")
+	o.send(path, testbed.FilledIn(form, "registers_as.name", "", "registers_as.name_prefix", "porter (")).
+		Is(http.StatusSeeOther)
+	w.Browser(ada).Authorize(later).Decide("allow").Code()
+	assert.DeepEqual(t, "the reviews", countRows(t, w, "client_reviews", "TRUE"), 0)
+}
+
 // These are the registrations that the real programs send.
 func TestEachKnownAppCoversItsRegistrations(t *testing.T) {
 	w := withStaff(testbed.New(t))
