@@ -268,13 +268,16 @@ func (s *Service) save(tx *gorm.DB, c Caller, draft *catalog.Draft, recorded *re
 	return receipt.Insert(tx, c.tenant.Name, recorded)
 }
 
-// forgetRemoved deletes what is kept for an object that is removed. A server's pins also go when it has a new address.
+// forgetRemoved deletes what is kept for an object that is removed. A server's pins also go when it has a new address,
+// and otherwise follow its contracts.
 func (s *Service) forgetRemoved(tx *gorm.DB, t *tenant.Tenant, change catalog.Change, result *Result) error {
 	switch before := change.Before.(type) {
 	case *catalog.Server:
-		if after, _ := change.After.(*catalog.Server); after == nil || after.MovedFrom(before) {
+		after, _ := change.After.(*catalog.Server)
+		if after == nil || after.MovedFrom(before) {
 			return errors.Join(toolcall.Forget(tx, t.Name, before.Name), upstream.EndLoan(tx, t.Name, before.Name))
 		}
+		return s.calls.Repin(tx, t.Name, before, after)
 	case *catalog.Webhook:
 		if change.After == nil {
 			return webhook.Forget(tx, t.Name, before.Name)

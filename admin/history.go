@@ -124,6 +124,9 @@ func (s *Service) BasisOf(ctx context.Context, c Caller, id string) (*Basis, err
 	if r.Call.Fingerprint != "" {
 		b.Definition, err = s.calls.Definition(ctx, c.tenant, r.Call.Fingerprint)
 	}
+	if tool != nil && tool.WordingVaries { // What is stored need not be what this caller was shown.
+		b.Definition = wire.WithoutWording(b.Definition)
+	}
 	return b, err
 }
 

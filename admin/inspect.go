@@ -133,17 +133,49 @@ func (s *Service) read(
 	began := s.now()
 	report, err := s.ask(ctx, c, current, server, d)
 	if err == nil && d == inFull && report.Failure == "" {
-		definitions, texts := unreviewedForms(report, server)
-		err = errors.Join(
-			s.keepInspection(ctx, c.tenant, server, report),
-			s.calls.Observe(ctx, c.tenant, server, append(definitionsIn(report), definitions...),
-				append(textsIn(report), texts...)),
-		)
+		err = s.keepRead(ctx, c.tenant, server, report)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return report, s.keepFindings(ctx, c.tenant, server, report, d, began)
+}
+
+// keepRead stores a whole report, marks what is approved in it, and has the pins follow it.
+func (s *Service) keepRead(
+	ctx context.Context,
+	t *tenant.Tenant,
+	server *catalog.Server,
+	report *inspect.Report,
+) error {
+	kept := s.keepInspection(ctx, t, server, report)
+	marked := s.markApproved(ctx, t, server, report)
+	definitions, texts := unreviewedForms(report, server)
+	definitions, texts = append(definitionsIn(report), definitions...), append(textsIn(report), texts...)
+	return errors.Join(kept, marked, s.calls.Observe(ctx, t, server, definitions, texts))
+}
+
+// markApproved fills in each ApprovedAs of a report, by the contracts as they are now.
+func (s *Service) markApproved(
+	ctx context.Context, t *tenant.Tenant, server *catalog.Server, report *inspect.Report,
+) error {
+	if len(server.Tools) == 0 {
+		return nil
+	}
+	var definitions []json.RawMessage
+	var marks []*string
+	for i := range report.Tools {
+		tool := &report.Tools[i]
+		definitions, marks = append(definitions, tool.Definition), append(marks, &tool.ApprovedAs)
+		for j := range tool.Forms {
+			definitions, marks = append(definitions, tool.Forms[j].Definition), append(marks, &tool.Forms[j].ApprovedAs)
+		}
+	}
+	fingerprints, err := s.calls.ApprovedAs(ctx, t, server, definitions)
+	for i, fingerprint := range fingerprints {
+		*marks[i] = fingerprint
+	}
+	return err
 }
 
 func (s *Service) keepFindings(
@@ -268,13 +300,13 @@ func definitionsIn(report *inspect.Report) (definitions []json.RawMessage) {
 // unreviewedForms are those for clients with capabilities that the server's entry lacks. They are observed after
 // the usual ones, and so come up for review. An approved one is left out, or the server would seem to waver.
 func unreviewedForms(report *inspect.Report, server *catalog.Server) (tools []json.RawMessage, texts []wire.Text) {
-	contracts := map[string][]string{}
+	contracts := map[string]bool{}
 	for _, tool := range server.Tools {
-		contracts[tool.Name] = tool.Fingerprints
+		contracts[tool.Name] = true
 	}
 	for _, tool := range report.Tools {
 		for _, form := range tool.Forms {
-			if reviewed, ok := contracts[tool.Name]; ok && !slices.Contains(reviewed, form.Fingerprint) {
+			if contracts[tool.Name] && form.ApprovedAs == "" {
 				tools = append(tools, form.Definition)
 			}
 		}
@@ -347,7 +379,18 @@ func (s *Service) LastInspection(ctx context.Context, c Caller, server *catalog.
 	if _, err := s.Catalog(ctx, c); err != nil {
 		return nil, err
 	}
-	return s.lastInspection(ctx, c.tenant, server)
+	return s.markedInspection(ctx, c.tenant, server)
+}
+
+// markedInspection is lastInspection, with what is approved in it now.
+func (s *Service) markedInspection(
+	ctx context.Context, t *tenant.Tenant, server *catalog.Server,
+) (*inspect.Report, error) {
+	report, err := s.lastInspection(ctx, t, server)
+	if report == nil {
+		return nil, err
+	}
+	return report, s.markApproved(ctx, t, server, report)
 }
 
 func (s *Service) lastInspection(

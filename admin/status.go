@@ -146,7 +146,7 @@ func (s *Service) checkTools(
 	case facts.Record.Listing.Outcome == inspect.Down, facts.Record.Anonymous.Outcome == inspect.Down:
 		return step.Ends(health.Skipped, "The server must answer first."), nil
 	}
-	report, err := s.lastInspection(ctx, c.tenant, server)
+	report, err := s.markedInspection(ctx, c.tenant, server)
 	if err != nil || report == nil {
 		return step.Ends(health.Waiting, "Its tools have not been read. Each is compared when a client lists it."), err
 	}
@@ -172,16 +172,16 @@ func (s *Service) checkTools(
 
 // compareTools names the approved tools that a client would not be shown.
 func compareTools(statuses []toolcall.ToolStatus, report *inspect.Report) (changed, missing []string) {
-	forms := map[string][]string{}
+	listed := map[string][]inspect.Tool{}
 	for _, tool := range report.Tools {
-		forms[tool.Name] = append(forms[tool.Name], tool.Fingerprints()...)
+		listed[tool.Name] = append(listed[tool.Name], tool)
 	}
 	for _, status := range statuses {
 		if status.Contract == nil {
 			continue
 		}
-		reviewed, shown := status.Contract.Fingerprints, forms[status.Name]
-		isOther := func(form string) bool { return !slices.Contains(reviewed, form) }
+		reviewed, shown := status.Contract.Fingerprints, listed[status.Name]
+		isOther := func(tool inspect.Tool) bool { return !tool.IsReviewedIn(status.Contract) }
 		switch {
 		case status.State == toolcall.Changed, len(reviewed) > 0 && slices.ContainsFunc(shown, isOther):
 			changed = append(changed, status.Name)

@@ -60,6 +60,7 @@ func (s *Service) Tools(ctx context.Context, c Caller, name string) ([]ToolRepor
 	uses, since, err := s.calls.Uses(ctx, c.tenant, name)
 	reports := make([]ToolReport, len(statuses))
 	for i, standing := range statuses {
+		standing.DropPersonalWording()
 		reports[i] = ToolReport{ToolStatus: standing, UseSince: since}
 		if uses[standing.Name] != nil {
 			reports[i].Use = *uses[standing.Name]
@@ -83,6 +84,11 @@ func (s *Service) statuses(
 	if report == nil {
 		return statuses, err
 	}
+	if slices.ContainsFunc(statuses, func(s toolcall.ToolStatus) bool { return s.State == toolcall.Unseen }) {
+		if err := s.markApproved(ctx, c.tenant, server, report); err != nil {
+			return nil, err
+		}
+	}
 	for _, tool := range report.Tools {
 		seen := toolcall.ToolStatus{
 			Name:        tool.Name,
@@ -101,8 +107,8 @@ func (s *Service) statuses(
 		case tool.Name == "":
 		case !found:
 			statuses = slices.Insert(statuses, i, seen)
-		case statuses[i].State == toolcall.Unseen &&
-			slices.Contains(statuses[i].Contract.Fingerprints, tool.Fingerprint):
+		case statuses[i].State == toolcall.Unseen && tool.ApprovedAs != "":
+			seen.Fingerprint = tool.ApprovedAs
 			seen.State, seen.Contract = toolcall.Reviewed, statuses[i].Contract
 			statuses[i] = seen
 		}

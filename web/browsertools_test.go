@@ -92,3 +92,32 @@ func TestInABrowserACallsPageFollowsItsState(t *testing.T) {
 	w.Revoke("editor", token).OK()
 	check(path, "ended")
 }
+
+func TestInABrowserAToolsWordingIsLetVary(t *testing.T) {
+	t.Parallel()
+	w := withOwners(testbed.New(t))
+	notes, backend := govern(w, testbed.NotesContracts)
+	token := notes.Token(ada)
+	redescribe(w, backend, "purge", "Deletes notes. Your ID is U1.")
+	redescribe(w, backend, "purge", "Deletes notes. Your ID is U2.")
+	notes.Call(token, "purge", hello).Stopped(wire.ToolChanged)
+	w.Put("/settings", "two_person_approval: true")
+
+	b := signInAs(t, w, owen, notesTool+"purge")
+	b.Shows("#wording", "You give up", "nobody is told", "Still pinned")
+	b.Check("tool-wording", "purge")
+	b.Follow("#wording button")
+	b.Shows("main", "waits for a second person", "wording_varies", "would not be pinned")
+	b.Check("proposal-wording", "Proposal")
+	notes.Call(token, "purge", hello).Stopped(wire.ToolChanged)
+
+	second := w.Browser(odile)
+	second.Submit(second.Open("/admin/proposals"), "Approve as proposed").OK()
+	b.Open(w.Issuer + notesTool + "purge")
+	b.Shows("main", "Varies by caller", "are left out")
+	b.Check("tool-wording-varies", "purge")
+	if b.Has("#wording") || b.Has("#comparison") {
+		t.Error("the tool still waits for review")
+	}
+	lacks(t, w.Browser(ada).Open(askToPurge(w, notes, token, hello)).OK(), "Your ID")
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/test/testbed"
 	"github.com/authz/authz/internal/wire"
 )
@@ -140,4 +141,60 @@ func TestAnOwnerWithoutARoleAcceptsChangesToReadToolsOnly(t *testing.T) {
 
 	lacks(t, reads(t, owner.Submit(page, "Accept the change"), "You accepted tool search", "Pinned").Answer, "/admin/")
 	notes.Call(token, "search", hello).Ran()
+}
+
+func TestWordingIsOfferedToVaryOnlyWhereNothingElseDiffers(t *testing.T) {
+	t.Parallel()
+	const offer = "Let its wording vary"
+	w := withStaff(testbed.New(t))
+	_, backend := govern(w, testbed.NotesContracts)
+	inspectNotes(w)
+	redescribe(w, backend, "comment", "Your ID is U1.") // Its schema changes too.
+	b, auditor := w.Browser(olivia), w.Browser(audrey)
+	page := b.Open(notesTool + "comment")
+	lacks(t, page.OK(), offer)
+	b.Submit(page, "Accept the change").OK()
+
+	redescribe(w, backend, "comment", "Your ID is U2.")
+	page = reads(t, b.Open(notesTool+"comment"), offer)
+	lacks(t, auditor.Open(notesTool+"comment").OK(), offer)
+	auditor.Submit(page, offer).Is(http.StatusForbidden)
+	lacks(t, reads(t, b.Submit(page, offer), "Varies by caller", "are as they were approved").Answer, "Your ID")
+	b.Submit(page, offer).Is(http.StatusConflict)
+
+	redescribe(w, backend, "comment", "Your ID is U3.")
+	lacks(t, b.Open("/admin/overview").OK(), "changed tool")
+	lacks(t, b.Open("/admin/servers/notes/offers").OK(), "It has changed since it was reviewed")
+	contract := click(t, b, b.Open(notesTool+"comment"), "Edit contract")
+	assert.Equal(t, "the contract's form", testbed.FilledIn(contract.Answer).Get("wording_varies"), "true")
+}
+
+func TestAToolThatCannotBeCalledSaysWhy(t *testing.T) {
+	t.Parallel()
+	w := withStaff(testbed.New(t))
+	_, backend := govern(w, testbed.NotesContracts)
+	backend.Server.AddTool(&mcp.Tool{
+		Name:        "search",
+		InputSchema: json.RawMessage(`{"type": "object", "properties": {"days": {"minimum": "1"}}}`),
+	}, nil)
+	inspectNotes(w)
+	b := w.Browser(olivia)
+	lacks(t, reads(t, b.Open(notesTool+"search"), "It cannot be called.", "minimum at", "/properties/days").Answer,
+		"and can be called")
+	reads(t, b.Open("/admin/servers/notes/offers"), "Cannot be called: minimum", "is not a number")
+	w.Admin(http.MethodPost, "/servers/notes/check", "").Is(http.StatusOK, "cannot be called", "search (minimum)")
+}
+
+func TestAProposalShowsTheFormOfAnUnwordedFingerprint(t *testing.T) {
+	t.Parallel()
+	w := withStaff(testbed.New(t))
+	notes, backend := govern(w, testbed.NotesContracts)
+	redescribe(w, backend, "comment", "Your ID is U1.")
+	unworded, err := wire.ToolFingerprint([]byte(`{"name": "comment", "inputSchema": ` + mailsSchema + "}"))
+	assert.NoError(t, err)
+	w.WithTwoPeople()
+	notes.Set(`tools: [{name: comment, risk: write, scope: notes.write, wording_varies: true, fingerprints: ["` +
+		unworded + `"]}]`)
+	page := reads(t, w.Browser(olivia).Open("/admin/proposals"), "says in this form", "set it", "would not be pinned")
+	lacks(t, page.Answer, "does not now show", "Your ID")
 }

@@ -281,6 +281,7 @@ func toolIsWithin(after, before Tool) bool {
 	undoIf(before.When == "", &rest.When, before.When)
 	undoIf(after.Rate.isWithin(before.Rate), &rest.Rate, before.Rate)
 	undoIf(!before.MayNeedApproval(), &rest.Approval, before.Approval)
+	undoIf(!after.WordingVaries, &rest.WordingVaries, before.WordingVaries)
 	// With none, the tool would be pinned as it is next seen.
 	keepsPins := len(after.Fingerprints) > 0 && isSubset(after.Fingerprints, before.Fingerprints)
 	undoIf(keepsPins, &rest.Fingerprints, before.Fingerprints)

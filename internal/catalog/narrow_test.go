@@ -28,7 +28,8 @@ workloads:
 servers:
 - {name: s, url: "https://s.example", approved: true, approved_until: 2031-01-01,
    owners: ["client:a"], scopes: [r, w], token_lifetime: 10m,
-   tools: [{name: t, risk: write, scope: w, rate: 60/m, log_args: [id], fingerprints: [` + pinA + `, ` + pinB + `]}]}
+   tools: [{name: t, risk: write, scope: w, rate: 60/m, log_args: [id], fingerprints: [` + pinA + `, ` + pinB + `]},
+     {name: u, risk: read, scope: r, wording_varies: true}]}
 upstreams:
 - {name: key, kind: secret, url: "https://key.example", secret: k, access: [{server: s, scopes: {x: r, y: w}}]}
 - {name: api, kind: jwt, url: "https://api.example", access: [{server: s, scopes: {p: r, q: w}}]}
@@ -78,6 +79,8 @@ webhooks: [{name: chat, url: "https://chat.example", secret: ` + secret + `, eve
 		{"60/m", "1/s", true},
 		{"60/m", "100/h", false}, // Its burst is larger.
 		{"log_args: [id],", "", false},
+		{"log_args: [id],", "log_args: [id], wording_varies: true,", false},
+		{", wording_varies: true", "", true},
 		{pinA + ", ", "", true},
 		{pinA, strings.ReplaceAll(pinA, "a", "c"), false},
 

@@ -48,6 +48,8 @@ type Tool struct {
 	LogArgs        []string `json:"log_args,omitempty"`
 	Timeout        Duration `json:"timeout,omitzero"`
 	Recovery       string   `json:"recovery,omitempty"`
+	// WordingVaries leaves its title and its description unpinned, for a server that words them for each caller.
+	WordingVaries bool `json:"wording_varies,omitempty"`
 	// Fingerprints are the reviewed forms of the tool. With none, it is pinned as it is first seen.
 	Fingerprints []string `json:"fingerprints,omitempty"`
 }

@@ -82,6 +82,7 @@ func FuzzCheckJSON(f *testing.F) {
 func FuzzToolFingerprint(f *testing.F) {
 	f.Add(`{"name":"a","inputSchema":{"b":1.0,"a":[1e2]},"icons":[]}`)
 	f.Add(`{"name":"a","Name":"b"}`)
+	f.Add(`{"name":"a","inputSchema":{"required":["b","a"],"items":[{"enum":[2,{},"1"]}],"type":{}}}`)
 	f.Fuzz(func(t *testing.T, tool string) {
 		fingerprint, err := wire.ToolFingerprint([]byte(tool))
 		if err != nil {

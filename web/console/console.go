@@ -57,6 +57,7 @@ func Mount(e *echo.Echo, shared *ui.Site) {
 	// A server's owners review its tools below their own page, and with no role.
 	toolPages{site: s, ForOwners: true}.mount(ui.Router{Echo: e, Check: s.Personal}, ui.OwnedServersPath+"/:name")
 	r.Form(server+ui.ToolPath+ui.EditPath, s.showContract, s.saveContract)
+	r.Action(server+ui.ToolPath+ui.WordingPath, s.letWordingVary)
 	r.Form(server+ui.ToolPath+ui.RemovePath, showRemoveContract, s.removeContract)
 	r.Page(ui.RequestsPath, s.listRequests)
 	r.Action(ui.DeclineRequestPath, s.declineRequest)

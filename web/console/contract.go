@@ -149,6 +149,25 @@ func (s *site) saveContract(v *ui.Visit) error {
 	return s.renderForm(v, &f.editForm)
 }
 
+// letWordingVary changes that one key of a contract.
+func (s *site) letWordingVary(v *ui.Visit) error {
+	server, err := v.Server()
+	if err = cmp.Or(v.RequireRoleFor(catalog.Servers), err); err != nil {
+		return err
+	}
+	stored := v.Catalog.Tool(server.Name, v.QueryParam(ui.ToolParam))
+	if stored == nil {
+		return errNoTool
+	}
+	tool := *stored.Tool
+	tool.WordingVaries = true
+	result, err := s.Admin.SetContract(v, v.Caller, server.Name, tool.Name, &tool, v.Form.Get("version"))
+	if err != nil {
+		return err
+	}
+	return v.RedirectAfter(result, v.Links.Tools(server.Name).Tool(tool.Name))
+}
+
 func showRemoveContract(v *ui.Visit) error {
 	server, err := v.Server()
 	if err = cmp.Or(v.RequireRoleFor(catalog.Servers), err); err != nil {

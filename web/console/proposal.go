@@ -3,11 +3,13 @@ package console
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/mcp/toolcall"
+	"github.com/authz/authz/internal/wire"
 	"github.com/authz/authz/web/internal/describe"
 	"github.com/authz/authz/web/internal/ui"
 )
@@ -42,6 +44,8 @@ type proposedObject struct {
 	// Whole is all of a changed object, since what a difference gives depends on the keys that stay.
 	Whole []catalog.Difference
 	Forms []proposedForm
+	// Unpinned are the tools whose wording would no longer be reviewed.
+	Unpinned []string
 }
 
 func (s *site) newProposalView(v *ui.Visit, p *admin.Proposal) (*proposalView, error) {
@@ -66,6 +70,7 @@ func (s *site) newProposalView(v *ui.Visit, p *admin.Proposal) (*proposalView, e
 		}
 		if server, ok := change.After.(*catalog.Server); ok {
 			object.Backend = server.Backend
+			object.Unpinned = unpinnedBy(change.Before, server)
 			forms, err := s.proposedForms(v, change)
 			if err != nil {
 				return nil, err
@@ -75,6 +80,22 @@ func (s *site) newProposalView(v *ui.Visit, p *admin.Proposal) (*proposalView, e
 		view.Objects = append(view.Objects, object)
 	}
 	return view, nil
+}
+
+// unpinnedBy takes all of a pending server's for new, as proposedForms does.
+func unpinnedBy(before catalog.Object, after *catalog.Server) (names []string) {
+	varied := map[string]bool{}
+	if old, ok := before.(*catalog.Server); ok && (old.IsApproved() || !after.IsApproved()) {
+		for _, tool := range old.Tools {
+			varied[tool.Name] = tool.WordingVaries
+		}
+	}
+	for _, tool := range after.Tools {
+		if tool.WordingVaries && !varied[tool.Name] {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
 }
 
 var proposedVerbs = map[string]string{"create": "Add", "update": "Change", "delete": "Remove"}
@@ -157,6 +178,20 @@ type proposedForm struct {
 	Risk        catalog.Risk
 	Parts       []describe.DefinitionPart
 	Hides, Open bool
+
+	wordingVaries bool
+}
+
+// definitionIn returns all of a tool that the fingerprint would pin, or nil if it is not of that tool.
+func (f proposedForm) definitionIn(tool admin.ToolReport) json.RawMessage {
+	switch form, _ := wire.ReadToolForm(tool.Definition); {
+	case form.Has(f.Fingerprint), f.wordingVaries && tool.Fingerprint == f.Fingerprint:
+		return tool.Definition
+	case form.Unworded == f.Fingerprint:
+		return wire.WithoutWording(tool.Definition)
+	default:
+		return nil
+	}
 }
 
 // proposedForms matches by fingerprint, so that a second person never reads one form and approves another.
@@ -195,7 +230,12 @@ func (s *site) proposedTools(v *ui.Visit, before, after *catalog.Server) (forms 
 	}
 	for _, tool := range after.Tools {
 		for _, fingerprint := range addedTo(reviewed[tool.Name], tool.Fingerprints) {
-			forms = append(forms, proposedForm{Name: tool.Name, Fingerprint: fingerprint, Risk: tool.Risk})
+			forms = append(forms, proposedForm{
+				Name:          tool.Name,
+				Fingerprint:   fingerprint,
+				Risk:          tool.Risk,
+				wordingVaries: tool.WordingVaries,
+			})
 		}
 	}
 	if len(forms) == 0 {
@@ -203,13 +243,11 @@ func (s *site) proposedTools(v *ui.Visit, before, after *catalog.Server) (forms 
 	}
 	shown, err := s.Admin.Tools(v, v.Caller, after.Name)
 	for i, form := range forms {
-		at := slices.IndexFunc(shown, func(tool admin.ToolReport) bool {
-			return tool.Name == form.Name && tool.Fingerprint == form.Fingerprint
-		})
+		at := slices.IndexFunc(shown, func(tool admin.ToolReport) bool { return tool.Name == form.Name })
 		if at < 0 {
 			continue
 		}
-		if read := describe.ReadDefinition(shown[at].Definition); read != nil {
+		if read := describe.ReadDefinition(form.definitionIn(shown[at])); read != nil {
 			forms[i].Parts, forms[i].Hides = read.Parts(), read.Hides
 		}
 	}

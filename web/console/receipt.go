@@ -244,6 +244,7 @@ func contractFacts(tool *catalog.Tool) []fact {
 		listFact("Approvers", approval.By),
 		codeFact("Idempotency key", tool.IdempotencyKey),
 		listFact("Arguments logged", tool.LogArgs),
+		textFact("Wording", "Varies by caller, and is not pinned").onlyIf(tool.WordingVaries),
 		listFact("Reviewed forms", tool.Fingerprints),
 	)
 }

@@ -35,7 +35,7 @@ type oneToolView struct {
 	MayAccept bool
 	// Refusal is why it has just not been accepted.
 	Refusal string
-	// Risks, Scopes and Version are for the contract of a new tool.
+	// Risks and Scopes are for the contract of a new tool.
 	Risks, Scopes []form.Option
 	Version       string
 
@@ -62,6 +62,7 @@ func (p toolPages) render(v *ui.Visit, status int, refusal string) error {
 		Tool:      tool,
 		Shown:     describe.ReadDefinition(tool.Definition),
 		Refusal:   refusal,
+		Version:   v.Catalog.Version(server.Key()),
 		MayAccept: p.caller(v).MayAccept(v.Catalog, server.Name, tool.Name),
 		Median:    time.Duration(tool.Use.MedianMS) * time.Millisecond,
 		Calls:     v.Links.ReceiptsWhere(receipt.Filter{Server: server.Name, Action: receipt.CallDecide}),
@@ -89,7 +90,6 @@ func (p toolPages) render(v *ui.Visit, status int, refusal string) error {
 		}
 		view.Risks = form.RiskOptions
 		view.Scopes = form.Choose(form.ScopeOptions(server), onlyScope(server))
-		view.Version = v.Catalog.Version(server.Key())
 	} else if tool.Contract.Approval != nil {
 		view.Approvers = describe.PartiesOf(v.Catalog, tool.Contract.Approval.By)
 	}

@@ -32,6 +32,8 @@ type Pin struct {
 	State        string            `json:"state"`
 	Fingerprint  string            `json:"fingerprint"`
 	ApprovedTool json.RawMessage   `json:"approved_definition"`
+	Varies       bool              `json:"varies"`
+	OnlyWording  bool              `json:"only_wording_changed"`
 	ApprovedText json.RawMessage   `json:"approved_text"`
 }
 

@@ -36,7 +36,8 @@ func tool(name, description string, risk catalog.Risk) inspect.Tool {
 	definition := assert.Must(json.Marshal(map[string]string{"name": name, "description": description}))
 	return inspect.Tool{
 		Name: name, Description: description, SuggestedRisk: risk, Definition: definition,
-		Fingerprint: assert.Must(wire.ToolFingerprint(definition)),
+		Fingerprint:         assert.Must(wire.ToolFingerprint(definition)),
+		UnwordedFingerprint: assert.Must(wire.ReadToolForm(definition)).Unworded,
 	}
 }
 
@@ -226,4 +227,31 @@ func FuzzAServersWordsStayText(f *testing.F) {
 		}
 		assert.DeepEqual(t, "the tools", applied(t, text).ToolNames(), want)
 	})
+}
+
+func TestWordingThatVariesIsNoDifference(t *testing.T) {
+	hers, his := tool("send", "You are Ada.", catalog.Read), tool("send", "You are Bo.", catalog.Read)
+	compare := func(keys string, live inspect.Tool, pin Pin) *Comparison {
+		stored := desk(t, `tools: [{name: send, risk: read, `+keys+`}]`)
+		return Compare(Input{Server: stored, Report: &inspect.Report{Tools: []inspect.Tool{live}}, Tools: []Pin{pin}})
+	}
+	pinned := "fingerprints: [" + hers.Fingerprint + "]"
+	waiting := Pin{Name: "send", State: Changed, OnlyWording: true, Varies: true}
+	assert.Contains(t, compare(pinned, his, waiting).Differences[0].Problem, "wording_varies", "no longer reviewed")
+	assert.Contains(t, fmt.Sprint(compare(pinned, hers, waiting).Notes), "wording_varies")
+
+	unreviewed := compare("wording_varies: true", his, Pin{Name: "send", Fingerprint: hers.UnwordedFingerprint})
+	assert.Equal(t, "as it was first seen", signs(unreviewed), "")
+	assert.DeepEqual(t, "its proposal", unreviewed.Proposed.Tools[0].Fingerprints, []string{hers.UnwordedFingerprint})
+
+	assert.Equal(
+		t,
+		"what no fingerprint approves",
+		signs(compare("wording_varies: true, "+pinned, his, Pin{})),
+		"~send",
+	)
+	his.ApprovedAs = hers.Fingerprint
+	reviewed := compare("wording_varies: true, "+pinned, his, Pin{})
+	assert.Equal(t, "what one does", signs(reviewed), "")
+	assert.Contains(t, printed(reviewed), "wording_varies: true", hers.Fingerprint, hers.UnwordedFingerprint)
 }

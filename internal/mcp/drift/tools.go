@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 )
 
 var risks = []catalog.Risk{catalog.Read, catalog.Write, catalog.Destructive}
+
+const wordingHint = "If the server words it for each caller, wording_varies in its contract lets that through. " +
+	"Its title and its description are then no longer reviewed."
 
 func (c comparer) compareTools() {
 	for _, live := range c.Report.Tools {
@@ -40,7 +44,7 @@ func (c comparer) addTool(live inspect.Tool) {
 		Name:         live.Name,
 		Risk:         live.SuggestedRisk,
 		Scope:        scope,
-		Fingerprints: withForms(nil, live),
+		Fingerprints: withForms(nil, live.Fingerprints()),
 	})
 }
 
@@ -49,27 +53,40 @@ func (c comparer) compareTool(contract *catalog.Tool, live inspect.Tool) {
 	if i := slices.IndexFunc(c.Tools, func(p Pin) bool { return p.Name == live.Name }); i >= 0 {
 		pin = c.Tools[i]
 	}
-	isAsFirstSeen := len(contract.Fingerprints)+len(live.Forms) == 0 &&
-		pin.State != Changed && pin.Fingerprint == live.Fingerprint
-	proposed := withForms(contract.Fingerprints, live)
-	if !isAsFirstSeen && !slices.Equal(proposed, contract.Fingerprints) {
+	proposed := withForms(contract.Fingerprints, live.FingerprintsFor(contract))
+	isAsFirstSeen := len(contract.Fingerprints) == 0 && len(proposed) == 1 &&
+		pin.State != Changed && pin.Fingerprint == cmp.Or(live.ApprovedAs, proposed[0])
+	isReviewed := live.IsReviewedIn(contract)
+	if isReviewed && pin.OnlyWording && pin.Varies {
+		c.note("Some callers are shown tool %s in other words. %s", inspect.Quote(live.Name), wordingHint)
+	}
+	if !isAsFirstSeen && !isReviewed {
 		problem := "has changed."
 		if len(live.Forms) > 0 {
 			problem = "has a form that is not approved. It differs by the client's capabilities."
+		} else if pin.OnlyWording && pin.Varies {
+			problem += " " + wordingHint
 		}
 		if slices.Index(risks, live.SuggestedRisk) > slices.Index(risks, contract.Risk) {
 			problem += " Its contract says " + string(contract.Risk) + ", but by its own account its risk is " +
 				string(live.SuggestedRisk) + "."
 		}
-		members := changedMembers(pin.ApprovedTool, live.Definition)
+		pinned := live.Definition
+		if contract.WordingVaries {
+			pinned = wire.WithoutWording(pinned)
+		}
+		members := changedMembers(pin.ApprovedTool, pinned)
 		c.differ(Difference{Sign: '~', Kind: wire.OfTool, Name: live.Name, Problem: problem, Members: members})
+	}
+	if isReviewed && !slices.Equal(proposed, contract.Fingerprints) {
+		c.note("Tool %s is as approved. The manifest adds a fingerprint that depends only on what its contract pins.",
+			inspect.Quote(live.Name))
 	}
 	contract.Fingerprints = proposed
 }
 
 // withForms adds the fingerprints of all of a tool's forms. Those that make way are the oldest that are not live.
-func withForms(reviewed []string, live inspect.Tool) []string {
-	forms := live.Fingerprints()
+func withForms(reviewed, forms []string) []string {
 	if !slices.ContainsFunc(forms, func(form string) bool { return !slices.Contains(reviewed, form) }) {
 		return reviewed
 	}

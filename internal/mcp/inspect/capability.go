@@ -163,7 +163,7 @@ func (f *variants) addTool(tool Tool) {
 	case i < 0 && f.fits(len(tool.Definition), len(tools) < maxTools):
 		f.report.Tools = append(f.report.Tools, tool)
 	case i >= 0 && f.fits(len(tool.Definition), len(tools[i].Forms)+1 < catalog.MaxFingerprints):
-		tools[i].Forms = append(tools[i].Forms, Form{Fingerprint: tool.Fingerprint, Definition: tool.Definition})
+		tools[i].Forms = append(tools[i].Forms, tool.Form())
 		tools[i].SuggestedRisk = higherRisk(tools[i].SuggestedRisk, tool.SuggestedRisk)
 	}
 }

@@ -1,8 +1,10 @@
 package inspect
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	strictjson "github.com/go-json-experiment/json"
@@ -58,6 +60,10 @@ type Tool struct {
 	SuggestedRisk catalog.Risk    `json:"suggested_risk"`
 	// Fingerprint is wire.ToolFingerprint.
 	Fingerprint string `json:"fingerprint"`
+	// UnwordedFingerprint leaves out its title and its description, for a contract that lets those vary.
+	UnwordedFingerprint string `json:"unworded_fingerprint"`
+	// ApprovedAs is the fingerprint by which its contract approves it now, if it does. It is not stored.
+	ApprovedAs string `json:"approved_as,omitempty"`
 	// Definition is the entry as it was sent.
 	Definition json.RawMessage `json:"definition"`
 	// Uncallable says why every call of it is refused, if so.
@@ -70,20 +76,58 @@ type Tool struct {
 
 // Form is another definition of a tool.
 type Form struct {
-	Needs       []Capability          `json:"needs,omitempty"`
-	Fingerprint string                `json:"fingerprint"`
-	Definition  json.RawMessage       `json:"definition"`
-	Uncallable  *schema.UnusableError `json:"uncallable,omitempty"`
+	Needs               []Capability          `json:"needs,omitempty"`
+	Fingerprint         string                `json:"fingerprint"`
+	UnwordedFingerprint string                `json:"unworded_fingerprint"`
+	ApprovedAs          string                `json:"approved_as,omitempty"`
+	Definition          json.RawMessage       `json:"definition"`
+	Uncallable          *schema.UnusableError `json:"uncallable,omitempty"`
 }
 
-// Fingerprints are those of all its forms, as a contract needs them.
-func (t Tool) Fingerprints() []string {
-	fingerprints := []string{t.Fingerprint}
-	for _, form := range t.Forms {
-		fingerprints = append(fingerprints, form.Fingerprint)
+// FingerprintFor is the one that a contract should have for it.
+func (f Form) FingerprintFor(contract *catalog.Tool) string {
+	if contract.WordingVaries {
+		return cmp.Or(f.UnwordedFingerprint, f.Fingerprint) // A report of an earlier release has only the second.
+	}
+	return f.Fingerprint
+}
+
+// IsReviewedIn reports whether one of a contract's fingerprints approves it.
+func (f Form) IsReviewedIn(contract *catalog.Tool) bool {
+	return slices.Contains(contract.Fingerprints, cmp.Or(f.ApprovedAs, f.FingerprintFor(contract)))
+}
+
+// Form is the one that it has itself.
+func (t Tool) Form() Form {
+	return Form{
+		Needs:               t.Needs,
+		Fingerprint:         t.Fingerprint,
+		UnwordedFingerprint: t.UnwordedFingerprint,
+		ApprovedAs:          t.ApprovedAs,
+		Definition:          t.Definition,
+		Uncallable:          t.Uncallable,
+	}
+}
+
+func (t Tool) allForms() []Form { return append([]Form{t.Form()}, t.Forms...) }
+
+// IsReviewedIn reports whether a contract's fingerprints approve all its forms.
+func (t Tool) IsReviewedIn(contract *catalog.Tool) bool {
+	return !slices.ContainsFunc(t.allForms(), func(form Form) bool { return !form.IsReviewedIn(contract) })
+}
+
+// FingerprintsFor are those that a contract should have for all its forms.
+func (t Tool) FingerprintsFor(contract *catalog.Tool) (fingerprints []string) {
+	for _, form := range t.allForms() {
+		if fingerprint := form.FingerprintFor(contract); !slices.Contains(fingerprints, fingerprint) {
+			fingerprints = append(fingerprints, fingerprint)
+		}
 	}
 	return fingerprints
 }
+
+// Fingerprints are those of all its forms, with their wording.
+func (t Tool) Fingerprints() []string { return t.FingerprintsFor(new(catalog.Tool)) }
 
 // ToolNames are in the server's order.
 func (r *Report) ToolNames() (names []string) {
@@ -112,7 +156,7 @@ func (r *Report) noteRepeatedNames() {
 
 // readTool reads the tool at a position, counted from 1.
 func readTool(raw json.RawMessage, position int) (Tool, error) {
-	fingerprint, err := wire.ToolFingerprint(raw)
+	form, err := wire.ReadToolForm(raw)
 	if err != nil {
 		return Tool{}, failf("Tool %d of its list %v. Ask its author to correct that.", position, err)
 	}
@@ -134,7 +178,8 @@ func readTool(raw json.RawMessage, position int) (Tool, error) {
 	return Tool{
 		Name: sent.Name, Title: sent.Title, Description: sent.Description,
 		InputSchema: sent.InputSchema, OutputSchema: sent.OutputSchema, Annotations: sent.Annotations,
-		SuggestedRisk: suggestRisk(sent.Annotations), Fingerprint: fingerprint, Definition: raw,
+		SuggestedRisk: suggestRisk(sent.Annotations), Definition: raw,
+		Fingerprint: form.Fingerprint, UnwordedFingerprint: form.Unworded,
 	}, nil
 }
 

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -13,7 +14,44 @@ const (
 	maxPatternBytes, maxGroups = 16 << 10, 200
 	// maxProperties is for all of a schema's patterns, since each \p{…} can stand for hundreds of ranges.
 	maxProperties = 1000
+	// maxFolded is for all that ignore case. The compiler visits each character of a set, which can be a million.
+	maxFolded = 50
+	// compileTime is for all of them too. None is begun after it.
+	compileTime = 5 * time.Second
 )
+
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[ms]*i`)
+	// wideSet finds each dot, escape and range that may reach beyond ASCII, once plainEscapes have gone.
+	wideSet      = regexp.MustCompile(`\.|\\[DSWpP]|-(\\[uUx]|\\?[[:^ascii:]])`)
+	plainEscapes = strings.NewReplacer(`\\`, "_", `\.`, "_")
+)
+
+// patternCost is what a schema's patterns have taken to compile.
+type patternCost struct {
+	properties, folded int
+	time               time.Duration
+}
+
+// add counts a pattern before it is compiled, and says which limit it passes, if any.
+func (c *patternCost) add(source string) (problem string) {
+	c.properties += strings.Count(source, `\p`) + strings.Count(source, `\P`)
+	if ignoresCase.MatchString(source) {
+		c.folded += len(wideSet.FindAllStringIndex(plainEscapes.Replace(source), maxFolded+1))
+	}
+	switch {
+	case len(source) > maxPatternBytes || strings.Count(source, "(") > maxGroups:
+		return "has a regular expression of more than 16 KiB, or with more than 200 groups"
+	case c.properties > maxProperties:
+		return "brings the schema's Unicode properties to more than 1,000"
+	case c.folded > maxFolded:
+		return "ignores case, and brings the schema's wide sets of characters that do so to more than 50"
+	case c.time > compileTime:
+		return "comes after others that took 5 seconds to compile"
+	default:
+		return ""
+	}
+}
 
 // patterns are a schema's, compiled, by their source. Its copies share them.
 type patterns map[string]*regexp2.Regexp
@@ -40,13 +78,12 @@ func (t *translator) addPattern(n *node, keyword, source string) *UnusableError 
 	if t.patterns[source] != nil {
 		return nil
 	}
-	if len(source) > maxPatternBytes || strings.Count(source, "(") > maxGroups {
-		return n.fault(keyword, "has a regular expression of more than 16 KiB, or with more than 200 groups")
+	if problem := t.patternCost.add(source); problem != "" {
+		return n.fault(keyword, problem)
 	}
-	if t.properties += strings.Count(strings.ToLower(source), `\p`); t.properties > maxProperties {
-		return n.fault(keyword, "brings the schema's Unicode properties to more than 1,000")
-	}
+	began := time.Now()
 	compiled, err := compilePattern(source)
+	t.patternCost.time += time.Since(began)
 	if err != nil {
 		return n.fault(keyword, err.Error())
 	}

@@ -125,6 +125,10 @@ func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
 		"groups":     {func(n int) string { return `{"pattern": "` + strings.Repeat("(a)", n) + `"}` }, 200},
 		"a pattern":  {func(n int) string { return `{"pattern": "` + strings.Repeat("a", n) + `"}` }, 16 << 10},
 		"properties": {func(n int) string { return `{"pattern": "` + strings.Repeat(`\\p{L}`, n) + `"}` }, 1000},
+		"wide sets without case": {
+			func(n int) string { return `{"pattern": "(?i)` + strings.Repeat(`[a-é]`, n-2) + `[^\\W]\\.."}` },
+			50,
+		},
 		"the definition": {
 			func(n int) string {
 				return `{"title":"` + strings.Repeat("a", n-len(`{"inputSchema":{"title":""}}`)) + `"}`

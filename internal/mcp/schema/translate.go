@@ -52,9 +52,8 @@ type translator struct {
 	anchors    map[string]bool
 	references []*reference
 	// identified are the subschemas that have an ID or an anchor.
-	identified []object
-	// properties counts the Unicode properties in patterns.
-	properties int
+	identified  []object
+	patternCost patternCost
 }
 
 // A node is one subschema that is being translated.

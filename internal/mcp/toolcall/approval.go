@@ -3,6 +3,7 @@ package toolcall
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/tenant"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
@@ -225,6 +227,13 @@ func (c *call) newApproval() *Approval {
 		Status:      Pending,
 		CreatedMS:   c.Now.UnixMilli(),
 		ExpiresMS:   c.Now.Add(pendingLifetime).UnixMilli(),
+	}
+	if c.tool.WordingVaries { // The approval's page shows this form, and the pin's may have another person's wording.
+		pinned, _ := readSighting(wire.WithoutWording(json.RawMessage(c.pin.Definition))) // Its schema has been read.
+		asked.Fingerprint = pinned.fingerprint
+		c.Write(func(tx *gorm.DB) error {
+			return keepDefinition(tx, asked.Tenant, pinned.fingerprint, pinned.definition)
+		})
 	}
 	asked.Sealed = c.Tenant.Key().Seal(c.args.canonical, asked.binding()...)
 	if old := c.lapsed; old != nil {

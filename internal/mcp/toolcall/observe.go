@@ -33,23 +33,40 @@ const (
 )
 
 // sighting is one entry of a server's tools/list.
-type sighting struct{ name, fingerprint, definition string }
+type sighting struct {
+	// fingerprint and definition are what a pin keeps of it.
+	name, fingerprint, definition string
+	// sent and form are zero for one that cannot be read.
+	sent json.RawMessage
+	form wire.ToolForm
+}
 
 func readSighting(definition json.RawMessage) (sighting, bool) {
 	var named struct {
 		Name string `json:"name"`
 	}
-	fingerprint, err := wire.ToolFingerprint(definition)
+	form, err := wire.ReadToolForm(definition)
 	if err != nil || strictjson.Unmarshal(definition, &named) != nil || named.Name == "" ||
 		len(named.Name) > catalog.MaxToolName ||
 		strings.ContainsFunc(named.Name, unicode.IsControl) {
 		return sighting{}, false
 	}
-	definition = compact(definition)
-	if len(definition) > schema.MaxDefinitionBytes { // It is kept by name, and no call fits it.
-		definition, _ = json.Marshal(named)
+	kept := compact(definition)
+	if len(kept) > schema.MaxDefinitionBytes { // It is kept by name, and no call fits it.
+		kept, _ = json.Marshal(named)
 	}
-	return sighting{name: named.Name, fingerprint: fingerprint, definition: string(definition)}, true
+	return sighting{
+		name:        named.Name,
+		fingerprint: form.Fingerprint,
+		definition:  string(kept),
+		sent:        definition,
+		form:        form,
+	}, true
+}
+
+func (s sighting) withoutWording() sighting {
+	unworded, _ := readSighting(wire.WithoutWording(s.sent)) // It has been read with more.
+	return unworded
 }
 
 // unreadable stands for a definition that has no fingerprint. It is a change like any other, and no call fits it.
@@ -68,6 +85,14 @@ func (definitionRow) TableName() string { return "tool_definitions" }
 
 func keepDefinition(tx *gorm.DB, tenant, fingerprint, definition string) error {
 	return tx.Clauses(clause.OnConflict{DoNothing: true}).Create(&definitionRow{tenant, fingerprint, definition}).Error
+}
+
+func findDefinition(db *gorm.DB, tenant, fingerprint string) (json.RawMessage, error) {
+	row, err := store.Find[definitionRow](db.Where("tenant = ? AND fingerprint = ?", tenant, fingerprint))
+	if row == nil {
+		return nil, err
+	}
+	return json.RawMessage(row.Definition), nil
 }
 
 // Observe takes the tools and the texts that an inspection found, as if lists had shown them.
@@ -114,16 +139,15 @@ type observation struct {
 func (s *Service) observe(
 	ctx context.Context, op *grant.Operation, server *catalog.Server, caller string, sightings []sighting,
 ) (map[string]*observation, error) {
-	var stored []*pin
-	const ofServer = "tenant = ? AND server = ?"
-	err := s.db.Read(ctx).Omit("definition").Where(ofServer, op.Tenant.Name, server.Name).Find(&stored).Error
+	stored, err := pinsOf(s.db.Read(ctx), op.Tenant.Name, server.Name)
 	if err != nil {
 		return nil, err
 	}
-	before, after := map[string]*pin{}, map[string]*observation{}
-	for _, p := range stored {
-		before[p.Name] = p
+	known := s.recognizer(s.db.Read(ctx), op.Tenant.Name, server, stored)
+	if sightings, err = known.recognize(sightings); err != nil {
+		return nil, err
 	}
+	before, after := known.pins, map[string]*observation{}
 	for _, seen := range sightings {
 		tool := op.Catalog.Tool(server.Name, seen.name)
 		last := cmp.Or(before[seen.name], &pin{Tenant: op.Tenant.Name, Server: server.Name, Name: seen.name})
@@ -155,14 +179,17 @@ func (s *Service) observe(
 	return after, nil
 }
 
-// successor is the pin once a caller has seen a form. Its Definition is empty if Shown is not that form.
+// successor is the pin once a caller has seen a form. Its Definition is empty if Shown is not that form,
+// or if that has none.
 func (p *pin) successor(tool *catalog.CompiledTool, caller string, seen sighting, now time.Time) *pin {
 	next := *p
 	if tool != nil && len(tool.Fingerprints) == 0 && next.Pinned == "" {
 		next.Pinned = seen.fingerprint
 	}
 	approved := next.approves(tool, seen.fingerprint)
-	if p.Shown != "" && p.Shown != seen.fingerprint {
+	// A pin from an earlier release has the same form under another fingerprint.
+	isOtherForm := p.Shown != seen.fingerprint && !seen.form.Has(p.Shown)
+	if p.Shown != "" && isOtherForm {
 		waits, isOthers := !next.approves(tool, p.Shown), p.ShownTo != "" && p.ShownTo != caller
 		if waits || since(now, p.ChangedMS) < reviewFor {
 			next.VariedMS = now.UnixMilli()
@@ -177,7 +204,7 @@ func (p *pin) successor(tool *catalog.CompiledTool, caller string, seen sighting
 			return &next // Callers who each have their own form would otherwise contend for the row.
 		}
 	}
-	if p.Shown != seen.fingerprint {
+	if isOtherForm {
 		next.ChangedMS = now.UnixMilli()
 	}
 	next.Shown = seen.fingerprint
@@ -214,10 +241,8 @@ func save(op *grant.Operation, old *pin, next *observation) {
 		op.Supersede(old.Version) // If another request has, the write below finds that too.
 	}
 	op.Write(func(tx *gorm.DB) error {
-		if next.approved {
-			if err := keepDefinition(tx, next.Tenant, next.seen.fingerprint, next.seen.definition); err != nil {
-				return err
-			}
+		if err := next.keepApproved(tx); err != nil {
+			return err
 		}
 		if old == nil {
 			return insertNew(tx, next.pin)
@@ -228,6 +253,21 @@ func save(op *grant.Operation, old *pin, next *observation) {
 		}
 		return store.OneRow(row.Updates(next.pin))
 	})
+}
+
+// keepApproved stores an approved definition, or gives the pin the one that is stored.
+func (o *observation) keepApproved(tx *gorm.DB) error {
+	switch {
+	case !o.approved:
+		return nil
+	case o.seen.definition != "":
+		return keepDefinition(tx, o.Tenant, o.seen.fingerprint, o.seen.definition)
+	case o.Shown != o.seen.fingerprint:
+		return nil
+	}
+	copied, err := withCopy(tx, o.Tenant, o.seen)
+	o.Definition = copied.definition
+	return err
 }
 
 func announce(op *grant.Operation, server *catalog.Server, withheld []string) {

@@ -67,7 +67,7 @@ func (q *question) approvedInstructions(ctx context.Context) (string, error) {
 
 // approvedDefinitions are those that are stored and may be shown to anyone, by name, without their other text.
 func (q *question) approvedDefinitions(ctx context.Context) (map[string]json.RawMessage, error) {
-	forms, err := q.sharedForms(ctx)
+	forms, isPersonal, err := q.sharedForms(ctx)
 	if err != nil || len(forms) == 0 {
 		return nil, err
 	}
@@ -88,8 +88,12 @@ func (q *question) approvedDefinitions(ctx context.Context) (map[string]json.Raw
 	definitions := map[string]json.RawMessage{}
 	for _, row := range rows {
 		seen, _ := readSighting(json.RawMessage(row.Definition))
-		entry, err := wire.ReadEntry(wire.OfTool, seen.name, json.RawMessage(row.Definition))
-		if err != nil || seen.fingerprint != row.Fingerprint { // It was too large, and is kept by name.
+		definition := seen.sent
+		if isPersonal[seen.name] {
+			definition = wire.WithoutWording(definition)
+		}
+		entry, err := wire.ReadEntry(wire.OfTool, seen.name, definition)
+		if err != nil || !seen.form.Has(row.Fingerprint) { // It was too large, and is kept by name.
 			continue
 		}
 		if definitions[seen.name], err = entry.Bare(nil, false); err != nil {
@@ -100,8 +104,8 @@ func (q *question) approvedDefinitions(ctx context.Context) (map[string]json.Raw
 }
 
 // sharedForms has a fingerprint for each tool that was reviewed, or that the inspector saw as everyone does.
-// A form that only some person was shown may hold their own data.
-func (q *question) sharedForms(ctx context.Context) (forms []string, err error) {
+// A form that only some person was shown may hold their own data. So may the wording of the tools in isPersonal.
+func (q *question) sharedForms(ctx context.Context) (forms []string, isPersonal map[string]bool, err error) {
 	ofServer := func() *gorm.DB {
 		return q.db.Read(ctx).Where("tenant = ? AND server = ?", q.Tenant.Name, q.server.Name)
 	}
@@ -112,8 +116,9 @@ func (q *question) sharedForms(ctx context.Context) (forms []string, err error) 
 		ofServer().Omit("definition").Find(&pins).Error,
 		ofServer().Model(&textPin{}).Where(byInspector, wire.OfTool, wire.Inspector).Pluck("name", &inspected).Error,
 	); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	isPersonal = map[string]bool{}
 	slices.Sort(inspected)
 	byName := map[string]pin{}
 	for _, p := range pins {
@@ -121,6 +126,7 @@ func (q *question) sharedForms(ctx context.Context) (forms []string, err error) 
 	}
 	for _, tool := range q.server.Tools {
 		p := byName[tool.Name]
+		isPersonal[tool.Name] = tool.WordingVaries || p.varies(q.Now)
 		_, wasInspected := slices.BinarySearch(inspected, tool.Name)
 		if len(tool.Fingerprints) > 0 {
 			forms = append(forms, p.approvedBefore(q.Catalog.Tool(q.server.Name, tool.Name)))
@@ -128,7 +134,7 @@ func (q *question) sharedForms(ctx context.Context) (forms []string, err error) 
 			forms = append(forms, p.Pinned)
 		}
 	}
-	return forms, nil
+	return forms, isPersonal, nil
 }
 
 func byNameAlone(name string) json.RawMessage {

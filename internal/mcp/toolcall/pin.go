@@ -55,10 +55,7 @@ type pin struct {
 func (pin) TableName() string { return "tool_states" }
 
 func (p *pin) approves(tool *catalog.CompiledTool, fingerprint string) bool {
-	if tool == nil || len(tool.Fingerprints) > 0 {
-		return tool != nil && slices.Contains(tool.Fingerprints, fingerprint)
-	}
-	return p.Pinned != "" && p.Pinned == fingerprint
+	return tool != nil && slices.Contains(approvedForms(tool.Tool, p), fingerprint)
 }
 
 func since(now time.Time, ms int64) time.Duration { return now.Sub(time.UnixMilli(ms)) }
@@ -106,7 +103,7 @@ func withSchema(p *pin) *cachedPin {
 // readSchema tells a tool that has no schema from one of which only the name was kept.
 func (p *pin) readSchema() (*schema.Input, *schema.UnusableError) {
 	definition := json.RawMessage(p.Definition)
-	if fingerprint, _ := wire.ToolFingerprint(definition); fingerprint != p.Shown {
+	if form, _ := wire.ReadToolForm(definition); !form.Has(p.Shown) {
 		return nil, schema.ErrLargeDefinition
 	}
 	return schema.Read(definition)
@@ -154,6 +151,9 @@ func (c *call) observeOwn(ctx context.Context, seen sighting) error {
 		return err
 	}
 	stored := found[seen.name]
+	if seen, err = withCopy(c.db.Read(ctx), c.Tenant.Name, stored.seen); err != nil {
+		return err
+	}
 	own := *stored.pin
 	own.Shown, own.Definition = seen.fingerprint, seen.definition
 	c.pin = withSchema(&own)

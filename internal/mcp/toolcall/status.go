@@ -13,6 +13,7 @@ import (
 	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/store"
 	"github.com/authz/authz/internal/tenant"
+	"github.com/authz/authz/internal/wire"
 )
 
 // ToolState is how a tool compares with its contract.
@@ -42,6 +43,23 @@ type ToolStatus struct {
 	Varies bool `json:"varies,omitempty"`
 	// Approved is the form that a changed tool had before, if that was ever seen.
 	Approved json.RawMessage `json:"approved_definition,omitempty"`
+	// OnlyWording says that a changed tool differs from Approved in nothing but its title or its description.
+	OnlyWording bool `json:"only_wording_changed,omitempty"`
+}
+
+// DropPersonalWording leaves out of its definitions what may be one caller's.
+func (t *ToolStatus) DropPersonalWording() {
+	if t.Contract != nil && t.Contract.WordingVaries {
+		t.Definition, t.Approved = wire.WithoutWording(t.Definition), wire.WithoutWording(t.Approved)
+	}
+}
+
+// differInWordingAlone is false if only the name of either was kept.
+func differInWordingAlone(shown *pin, approved json.RawMessage, approvedAs string) bool {
+	now, _ := wire.ReadToolForm(json.RawMessage(shown.Definition))
+	before, _ := wire.ReadToolForm(approved)
+	return now.Has(shown.Shown) && before.Has(approvedAs) && now.Unworded == before.Unworded &&
+		now.Fingerprint != before.Fingerprint
 }
 
 // ToolStatuses lists, by name, each tool that a server has a contract for or has shown.
@@ -77,6 +95,7 @@ func (s *Service) ToolStatuses(
 			if standing.Approved, err = s.Definition(ctx, t, p.approvedBefore(tool)); err != nil {
 				return nil, err
 			}
+			standing.OnlyWording = differInWordingAlone(&p, standing.Approved, p.approvedBefore(tool))
 		}
 		all, shown[p.Name] = append(all, standing), true
 	}
@@ -138,11 +157,7 @@ func (s *Service) Withheld(ctx context.Context, t *tenant.Tenant, current *catal
 
 // Definition returns a tool as it was when it was approved with a fingerprint, or nil.
 func (s *Service) Definition(ctx context.Context, t *tenant.Tenant, fingerprint string) (json.RawMessage, error) {
-	row, err := store.Find[definitionRow](s.db.Read(ctx).Where("tenant = ? AND fingerprint = ?", t.Name, fingerprint))
-	if row == nil {
-		return nil, err
-	}
-	return json.RawMessage(row.Definition), nil
+	return findDefinition(s.db.Read(ctx), t.Name, fingerprint)
 }
 
 // Keep stores those of an inspection's tools that a server's contracts approve, so that a later change can be compared
@@ -155,9 +170,20 @@ func (s *Service) Keep(
 	definitions []json.RawMessage,
 ) error {
 	for _, definition := range definitions {
-		seen, ok := readSighting(definition)
-		if ok && new(pin).approves(current.Tool(server, seen.name), seen.fingerprint) {
-			if err := keepDefinition(s.db.Exec(ctx), t.Name, seen.fingerprint, seen.definition); err != nil {
+		seen, _ := readSighting(definition) // One that cannot be read has no name, and so no contract.
+		tool := current.Tool(server, seen.name)
+		if tool == nil {
+			continue
+		}
+		unworded := seen.withoutWording()
+		for _, fingerprint := range tool.Fingerprints {
+			var err error
+			if seen.form.Has(fingerprint) {
+				err = keepDefinition(s.db.Exec(ctx), t.Name, fingerprint, seen.definition)
+			} else if fingerprint == unworded.fingerprint {
+				err = keepDefinition(s.db.Exec(ctx), t.Name, fingerprint, unworded.definition)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -218,9 +218,9 @@ func (o *textObservation) startFromDefinitions(ctx context.Context, names []stri
 		if err != nil {
 			return err
 		}
-		fingerprint, _ := wire.ToolFingerprint(definition) // It differs if only the name was kept.
+		whole, _ := wire.ReadToolForm(definition) // It differs if only the name was kept.
 		entry, err := wire.ReadEntry(wire.OfTool, tool.Name, definition)
-		if err != nil || fingerprint != form {
+		if err != nil || !whole.Has(form) {
 			continue
 		}
 		// The copy is for nobody. ShownTo is the last to see the fingerprint, and not whose metadata was kept.

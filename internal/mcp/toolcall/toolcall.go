@@ -2,8 +2,8 @@
 //
 // A question comes over HTTP (endpoint.go) or by a call (direct.go) to one entry (decisionpoint.go).
 // It runs inside the shared step (evaluate.go), which puts it to policy.Decide. For a tool, this package finds the
-// facts that the decision asks for, and spends them if it allows: the definition (pin.go), the arguments (call.go),
-// the idempotency key, the rate (rate.go) and the approval. A list is decided entry by entry (list.go),
+// facts that the decision asks for, and spends them if it allows: the definition (pin.go, form.go), the arguments
+// (call.go), the idempotency key, the rate (rate.go) and the approval. A list is decided entry by entry (list.go),
 // and the text that a model reads in it or in a handshake is pinned too (text.go).
 // People answer approvals (inbox.go), and servers report how calls ended (outcome.go, incomplete.go).
 package toolcall
@@ -32,6 +32,7 @@ type Service struct {
 	now    func() time.Time
 	pins   *cache.Cache[pinKey, *cachedPin]
 	views  *cache.Cache[viewKey, view]
+	forms  *cache.Cache[formKey, wire.ToolForm]
 	// running are the latest allowed calls, so that their outcomes need no query.
 	running *cache.Cache[callKey, *receipt.Receipt]
 }
@@ -40,6 +41,7 @@ type Service struct {
 func New(db *store.DB, step *grant.Step, people *directory.Directory, now func() time.Time) *Service {
 	return &Service{
 		db: db, step: step, people: people, now: now, pins: newPinCache(), views: newViewCache(),
+		forms:   cache.New[formKey, wire.ToolForm](cachedForms, pinCacheTime),
 		running: cache.New[callKey, *receipt.Receipt](rememberedCalls, callMemory),
 	}
 }

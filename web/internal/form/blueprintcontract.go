@@ -110,6 +110,13 @@ func Contract(server *catalog.Server) Blueprint {
 		}},
 		{Title: "Fingerprints", Folded: true, Entries: []Entry{
 			{
+				Key:     "wording_varies",
+				Label:   "Its wording varies by caller",
+				Control: switchControl,
+				Help: "Its title and description are then not pinned: the server can change them, and so instruct " +
+					"a model, and nobody is told. Its schemas and annotations stay pinned.",
+			},
+			{
 				Key:      "fingerprints",
 				Label:    "Reviewed forms of the tool",
 				Control:  linesControl,

@@ -97,8 +97,7 @@ func (c *Choices) newTool(tool inspect.Tool, text inspect.Text, contract *catalo
 		c.Kept--
 		row.Risk.Value = string(contract.Risk)
 		row.Scope.Value = c.indexOf(contract.Scope)
-		row.IsChanged = len(contract.Fingerprints) > 0 && slices.ContainsFunc(tool.Fingerprints(),
-			func(fingerprint string) bool { return !slices.Contains(contract.Fingerprints, fingerprint) })
+		row.IsChanged = len(contract.Fingerprints) > 0 && !tool.IsReviewedIn(contract)
 	}
 	return row
 }
@@ -142,7 +141,7 @@ func (c *Choices) contractOf(row *Tool) catalog.Tool {
 		tool.Scope = ""
 	}
 	if c.reviews(row) {
-		tool.Fingerprints = row.Fingerprints()
+		tool.Fingerprints = row.FingerprintsFor(&tool)
 	}
 	return tool
 }

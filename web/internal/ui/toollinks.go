@@ -6,11 +6,12 @@ import (
 
 // Paths below a server. A tool's name is in the query, since it can be any text.
 const (
-	ToolsPath  = "/tools"
-	ToolPath   = "/tool"
-	TextsPath  = toolcall.TextsPath
-	AcceptPath = "/accept"
-	ToolParam  = "tool"
+	ToolsPath   = "/tools"
+	ToolPath    = "/tool"
+	TextsPath   = toolcall.TextsPath
+	AcceptPath  = "/accept"
+	WordingPath = "/wording"
+	ToolParam   = "tool"
 )
 
 // ToolLinks are those of one server's tools, in the console or among an owner's own pages.
@@ -35,6 +36,9 @@ func (l ToolLinks) Tool(name string) string { return l.below("", name) }
 
 // Accept approves a tool as the server shows it now.
 func (l ToolLinks) Accept(name string) string { return l.below(AcceptPath, name) }
+
+// Wording lets a tool's wording vary by caller.
+func (l ToolLinks) Wording(name string) string { return l.below(WordingPath, name) }
 
 // Edit is the form of a tool's contract.
 func (l ToolLinks) Edit(name string) string { return l.below(EditPath, name) }
