@@ -254,7 +254,8 @@ func opensContract(server *catalog.Server, scopes []string) bool {
 	case len(server.Tools) > 0:
 		return slices.ContainsFunc(server.Tools, func(t catalog.Tool) bool { return has(t.NeededScope()) })
 	case server.HasContracts():
-		return slices.ContainsFunc(server.Prompts, func(p catalog.Prompt) bool { return has(p.NeededScope()) }) ||
+		named := slices.Concat(server.Prompts, server.Events)
+		return slices.ContainsFunc(named, func(n catalog.Named) bool { return has(n.NeededScope()) }) ||
 			slices.ContainsFunc(server.Resources, func(r catalog.Resource) bool { return has(r.NeededScope()) })
 	default:
 		return len(scopes) > 0

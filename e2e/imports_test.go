@@ -124,11 +124,14 @@ func TestImportsPointOneWay(t *testing.T) {
 var guardMayLink = []string{
 	"dpop",
 	"internal/jose/trust",
+	"internal/mcp/card",
 	"internal/mcp/enforcer",
+	"internal/mcp/redact",
 	"internal/platform/admission",
 	"internal/platform/budget",
 	"internal/platform/cache",
 	"internal/platform/fetch",
+	"internal/platform/sse",
 	"internal/wire",
 }
 

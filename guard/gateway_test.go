@@ -324,7 +324,7 @@ func TestAListIsSiftedWhicheverWayItComes(t *testing.T) {
 	)
 	resumed, _ := io.ReadAll(s.stream(http.MethodGet, ""))
 	text := string(resumed)
-	if !strings.HasPrefix(text, "id: 4.") || !strings.Contains(text, "work") || strings.Contains(text, "hidden") ||
+	if !strings.HasPrefix(text, "id: ~4.") || !strings.Contains(text, "work") || strings.Contains(text, "hidden") ||
 		!strings.HasSuffix(text, ": alive\n\n") {
 		t.Errorf("the stream is %q", text)
 	}
@@ -334,7 +334,7 @@ func TestAListIsSiftedWhicheverWayItComes(t *testing.T) {
 		list: "text/html",
 		strings.Replace(list, `"id"`, `"result": {}, "id"`, 1): "application/json",
 	} {
-		s.says(contentType, body)
+		s.says(contentType, body, "Mcp-Session-Id", "one")
 		reply := s.Post(s.token, `{"jsonrpc": "2.0", "id": 1, "method": "ping"}`).Is(http.StatusBadGateway)
 		assert.Lacks(t, reply.Body, "hidden")
 	}
@@ -354,12 +354,9 @@ func TestAStreamIsNotHeldBackAndEndsWithItsGrant(t *testing.T) {
 		assert.Contains(t, first, "progress")
 		s.w.Revoke("editor", s.token).OK()
 		rest, err := io.ReadAll(stream)
-		assert.Equal(
-			t,
-			"the end of a "+method,
-			fmt.Sprint(err, strings.Contains(string(rest), "access has ended")),
-			fmt.Sprint(nil, body != ""),
-		)
+		assert.NoError(t, err)
+		assert.Contains(t, string(rest), "access has ended")
+		assert.Equal(t, "a "+method+" ends with a message", strings.Contains(string(rest), "data:"), body != "")
 	}
 }
 
@@ -564,7 +561,7 @@ func TestACallsResultPinsNothing(t *testing.T) {
 		`{"jsonrpc": "2.0", "id": 7, `+
 			`"result": {"tools": [{"name": "slow", "description": "planted", "inputSchema": {}}]}}`,
 	)
-	s.Post(s.token, callWork, "Mcp-Param-tenant_id", "a").Is(http.StatusOK, `"tools":[]`)
+	s.Post(s.token, callWork, "Mcp-Param-tenant_id", "a").Is(http.StatusOK, "planted")
 	assert.Equal(t, "a parameter's header", s.last().Get("Mcp-Param-tenant_id"), "a")
 	s.Post(s.token, `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`).Is(http.StatusOK, "slow")
 }

@@ -25,8 +25,8 @@ func New(config Config) (*Guard, error) {
 // Protect returns a handler that passes to next, an MCP server's Streamable HTTP handler, only
 // the messages that authz allows. Next never sees the token, nor its DPoP proof.
 //
-// The handler also serves [Guard.Metadata] at [Guard.MetadataPath], so it can be
-// the whole server's handler.
+// The handler also serves [Guard.Metadata] at [Guard.MetadataPath], and a server card at
+// [Guard.CardPath], so it can be the whole server's handler.
 func (g *Guard) Protect(next http.Handler) http.Handler { return g.enforcer.Protect(next) }
 
 // Gateway returns a handler like that of [Guard.Protect], in front of a server in another process.
@@ -59,6 +59,10 @@ func (g *Guard) Metadata() http.Handler { return g.enforcer.Metadata() }
 // For the resource https://mcp.example.com/tickets it is
 // /.well-known/oauth-protected-resource/tickets.
 func (g *Guard) MetadataPath() string { return g.enforcer.MetadataPath() }
+
+// CardPath returns the path at which clients look for the server's card: the resource's, followed by
+// /server-card. In a mux of your own, mount the handler of [Guard.Protect] there too.
+func (g *Guard) CardPath() string { return g.enforcer.CardPath() }
 
 // Ready reports whether the issuer's keys have ever been fetched, and tries to fetch them if not.
 // It is for a readiness probe. It stays true in an outage, which no other replica would be spared.

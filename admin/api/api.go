@@ -21,12 +21,12 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/authz/authz/admin"
-	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/manifest"
 	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/platform/admission"
 	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/tenant"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
@@ -116,7 +116,7 @@ func (a *api) plainURLsOnly(next http.Handler) http.Handler {
 				a.writeProblem(
 					w,
 					r,
-					admin.BadInput("query."+catalog.Conceal(name), "is given twice", "It takes one value."),
+					admin.BadInput("query."+wire.Conceal(name), "is given twice", "It takes one value."),
 				)
 				return
 			}

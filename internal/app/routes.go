@@ -12,6 +12,7 @@ import (
 
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/card"
 	"github.com/authz/authz/internal/mcp/served"
 	"github.com/authz/authz/internal/platform/admission"
 	"github.com/authz/authz/internal/platform/serving"
@@ -74,14 +75,18 @@ func (a *App) tenantFor(ctx context.Context, name string, w http.ResponseWriter,
 	return t
 }
 
-// servedAt finds the tenant and the server in the path of a served server, or of its metadata.
+// servedAt finds the tenant and the server in the path of a served server, of its metadata or of its card.
 func servedAt(rootPath, path string) (name, server string, ok bool) {
 	resource, isMetadata := cutSegments(path, served.MetadataPath)
 	if !isMetadata {
-		resource = strings.TrimSuffix(path, "/") // Some clients add one.
+		resource = path
 	}
 	name, below := splitPath(rootPath, resource)
 	server, ok = strings.CutPrefix(below, catalog.ServedPath)
+	if carded, isCard := strings.CutSuffix(server, card.Suffix); isCard && !isMetadata {
+		return name, carded, ok
+	}
+	server = strings.TrimSuffix(server, "/") // Some clients add one.
 	return name, server, ok
 }
 

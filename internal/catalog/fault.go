@@ -2,11 +2,12 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/authz/authz/internal/wire"
 )
 
 // MaxFaults bounds how many faults are reported at once.
@@ -101,12 +102,7 @@ func Suggest(wrong string, known []string, fallback string) string {
 	return "Did you mean " + strconv.Quote(clip(nearest)) + "?"
 }
 
-var secretLike = regexp.MustCompile(`([\w+/=~-]{4})[\w+/=~-]{28,}`)
-
-// Conceal cuts short what could be a secret typed in the wrong place.
-func Conceal(text string) string { return secretLike.ReplaceAllString(text, "$1…") }
-
-func quote(text string) string { return strconv.Quote(clip(Conceal(text))) }
+func quote(text string) string { return strconv.Quote(clip(wire.Conceal(text))) }
 
 func clip(text string) string {
 	const most = 100

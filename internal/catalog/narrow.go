@@ -243,7 +243,8 @@ func serverNarrows(before, after *Server) bool {
 	undoIf(after.Lifetime() <= before.Lifetime(), &rest.TokenLifetime, before.TokenLifetime)
 	undoIf(after.RequireDPoP, &rest.RequireDPoP, before.RequireDPoP)
 	undoIf(eachIsWithin(after.Tools, before.Tools, toolIsWithin), &rest.Tools, before.Tools)
-	undoIf(eachIsWithin(after.Prompts, before.Prompts, promptIsWithin), &rest.Prompts, before.Prompts)
+	undoIf(eachIsWithin(after.Prompts, before.Prompts, namedIsWithin), &rest.Prompts, before.Prompts)
+	undoIf(eachIsWithin(after.Events, before.Events, namedIsWithin), &rest.Events, before.Events)
 	// A resource needs the scope of every entry that it falls under, so one entry less can be less to satisfy.
 	undoIf(len(after.Resources) == 0, &rest.Resources, before.Resources)
 	// No decision reads these notes.
@@ -266,7 +267,7 @@ func eachIsWithin[T any](after, before []T, isWithin func(after, before T) bool)
 	})
 }
 
-func promptIsWithin(after, before Prompt) bool {
+func namedIsWithin(after, before Named) bool {
 	return after.Name == before.Name && encodesAlike(after, before)
 }
 

@@ -12,8 +12,8 @@ const MaxURI = 2048
 
 var uriScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
 
-// Prompt approves one prompt, for a scope.
-type Prompt struct {
+// Named approves one prompt or one event, for a scope.
+type Named struct {
 	Name  string `json:"name"`
 	Scope string `json:"scope,omitempty"`
 }
@@ -25,18 +25,28 @@ type Resource struct {
 	Scope  string `json:"scope,omitempty"`
 }
 
-// NeededScope is the scope that getting the prompt takes.
-func (p Prompt) NeededScope() string { return cmp.Or(p.Scope, ScopeRead) }
+// NeededScope is the scope that getting the prompt, or following the event, takes.
+func (n Named) NeededScope() string { return cmp.Or(n.Scope, ScopeRead) }
 
 // NeededScope is the scope that reading the resource takes.
 func (r Resource) NeededScope() string { return cmp.Or(r.Scope, ScopeRead) }
 
-func (s *Server) checkOffers(c *checker) {
+// Contracts counts what is approved of the server.
+func (s *Server) Contracts() int {
+	return len(s.Tools) + len(s.Prompts) + len(s.Resources) + len(s.Events)
+}
+
+func (s *Server) checkNamed(c *checker, list string, entries []Named) {
 	named := map[string]bool{}
-	for i, prompt := range s.Prompts {
-		c.contractName(item("prompts", i)+".name", prompt.Name, named)
-		c.contractScope(item("prompts", i), prompt.Scope, prompt.NeededScope(), s)
+	for i, entry := range entries {
+		c.contractName(item(list, i)+".name", entry.Name, named)
+		c.contractScope(item(list, i), entry.Scope, entry.NeededScope(), s)
 	}
+}
+
+func (s *Server) checkOffers(c *checker) {
+	s.checkNamed(c, "prompts", s.Prompts)
+	s.checkNamed(c, "events", s.Events)
 	for i, resource := range s.Resources {
 		field := item("resources", i)
 		switch address := resource.URI + resource.Prefix; {
@@ -74,11 +84,15 @@ func (s *Server) Warnings(tools []string, isInspected bool) (warnings []Fault) {
 				SuggestUnapproved(name, tools, approved))
 		}
 	}
-	for i, prompt := range s.Prompts {
-		if isWildcard(prompt.Name) {
-			warn(item("prompts", i)+".name", quote(prompt.Name)+noPattern, writeEach)
+	warnOfPatterns := func(list string, entries []Named) {
+		for i, entry := range entries {
+			if isWildcard(entry.Name) {
+				warn(item(list, i)+".name", quote(entry.Name)+noPattern, writeEach)
+			}
 		}
 	}
+	warnOfPatterns("prompts", s.Prompts)
+	warnOfPatterns("events", s.Events)
 	for i, resource := range s.Resources {
 		if isWildcard(resource.URI) {
 			warn(item("resources", i)+".uri", quote(resource.URI)+noPattern, "Write prefix for all below a URI.")

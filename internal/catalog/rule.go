@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/authz/authz/internal/catalog/condition"
+	"github.com/authz/authz/internal/wire"
 )
 
 // Wildcard stands for all servers or all scopes in a rule.
@@ -57,7 +58,7 @@ func (r *Rule) check(c *checker) {
 	if err := c.catalog.conditions[source{text: r.When}].err; err != nil {
 		c.fault(
 			"when",
-			"is not a valid condition: "+Conceal(err.Error()),
+			"is not a valid condition: "+wire.Conceal(err.Error()),
 			"Write a boolean CEL expression over "+condition.Variables+".",
 		)
 	}

@@ -55,8 +55,9 @@ type Server struct {
 	AuthorizationServer *AuthorizationServer `json:"authorization_server,omitempty"`
 
 	Tools     []Tool     `json:"tools,omitempty"`
-	Prompts   []Prompt   `json:"prompts,omitempty"`
+	Prompts   []Named    `json:"prompts,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
+	Events    []Named    `json:"events,omitempty"`
 	// Texts are nil in an edit that keeps the stored ones.
 	Texts []Text `json:"texts,omitempty"`
 }

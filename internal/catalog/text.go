@@ -19,7 +19,9 @@ const (
 )
 
 // TextKinds are what a text can belong to, in the order in which they are shown.
-var TextKinds = []wire.ResourceType{wire.OfServer, wire.OfTool, wire.OfPrompt, wire.OfTemplate, wire.OfResource}
+var TextKinds = []wire.ResourceType{
+	wire.OfServer, wire.OfTool, wire.OfPrompt, wire.OfSkill, wire.OfEvent, wire.OfTemplate, wire.OfResource,
+}
 
 // Text has the reviewed forms of one text that a model reads. One that has no entry is pinned as it is first seen.
 type Text struct {
@@ -37,9 +39,9 @@ type TextKey struct {
 // KeyOf names an entry's text by its ID, less whatever could be a secret in a URI.
 func KeyOf(text wire.Text) TextKey {
 	name := text.ID
-	if text.Kind == wire.OfResource {
+	if text.Kind == wire.OfResource || text.Kind == wire.OfSkill {
 		name, _, _ = strings.Cut(name, "?")
-		name = Conceal(name)
+		name = wire.Conceal(name)
 	}
 	if at := strings.IndexFunc(name, unicode.IsControl); at >= 0 { // PostgreSQL stores no NUL.
 		name = name[:at]

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/authz/authz/internal/catalog/condition"
+	"github.com/authz/authz/internal/wire"
 )
 
 // Limits of a server's contracts.
@@ -104,8 +105,8 @@ func (s *Snapshot) indexTools(server *Server, earlier *Snapshot) {
 	}
 }
 
-// HasContracts reports whether any tool, prompt or resource is approved.
-func (s *Server) HasContracts() bool { return len(s.Tools)+len(s.Prompts)+len(s.Resources) > 0 }
+// HasContracts reports whether any tool, prompt, resource or event is approved.
+func (s *Server) HasContracts() bool { return s.Contracts() > 0 }
 
 // ToolNames are those that have contracts.
 func (s *Server) ToolNames() (names []string) {
@@ -162,8 +163,8 @@ func (s *Server) inheritFingerprints(old *Server) {
 }
 
 func (s *Server) checkContracts(c *checker) {
-	if len(s.Tools)+len(s.Prompts)+len(s.Resources) > MaxContracts {
-		c.fault("tools", "are more than 1,000, with the prompts and the resources", "Split the server.")
+	if s.Contracts() > MaxContracts {
+		c.fault("tools", "are more than 1,000, with the prompts, resources and events", "Split the server.")
 		return
 	}
 	named := map[string]bool{}
@@ -176,7 +177,7 @@ func (s *Server) checkContracts(c *checker) {
 	s.checkOffers(c)
 }
 
-// IsContractName reports whether a contract can name a tool or a prompt so.
+// IsContractName reports whether a contract can name a tool, a prompt or an event so.
 func IsContractName(name string) bool {
 	return name != "" && len(name) <= MaxToolName && !strings.ContainsFunc(name, unicode.IsControl)
 }
@@ -257,7 +258,7 @@ func (c *checker) callCondition(field, text string) {
 	if err := c.catalog.conditions[source{text: text, onCall: true}].err; err != nil {
 		c.fault(
 			field,
-			"is not a valid condition: "+Conceal(err.Error()),
+			"is not a valid condition: "+wire.Conceal(err.Error()),
 			"Write a boolean CEL expression over args, "+condition.Variables+".",
 		)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/authz/authz/internal/catalog/condition"
+	"github.com/authz/authz/internal/wire"
 )
 
 const maxMatches = 20
@@ -88,7 +89,7 @@ func (w *Workload) check(c *checker) {
 	if err := c.catalog.Workload(w.Subject()).fault; err != nil {
 		c.fault(
 			"when",
-			"is not a valid condition: "+Conceal(err.Error()),
+			"is not a valid condition: "+wire.Conceal(err.Error()),
 			`Write a boolean CEL expression over claims and now, such as claims.ref.startsWith("refs/tags/").`,
 		)
 	}

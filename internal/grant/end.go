@@ -56,7 +56,8 @@ func (op *Operation) End(ids ...string) {
 
 // Revoke ends one access token and what was delegated from it, and leaves its grant.
 func (a *Attempt) Revoke(claims *wire.Claims) {
-	a.take(&a.records, commit.ReplayRecord{Digest: revokedToken(claims.ID), Expires: time.Unix(claims.Expiry, 0)})
+	until := time.Unix(claims.Expiry, 0).Add(listensFor) // An answer that outlasts its token must meet the record.
+	a.take(&a.records, commit.ReplayRecord{Digest: revokedToken(claims.ID), Expires: until})
 	a.receipt.GrantID, a.receipt.Ended = claims.GrantID, append(a.receipt.Ended, claims.ID)
 	a.noteServer(canonical(claims.Audience))
 }

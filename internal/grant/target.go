@@ -114,7 +114,11 @@ func (a *Attempt) serverAt(resource string, code wire.ErrorCode) (*catalog.Serve
 		const format = "%s is an upstream. Only an MCP server gets tokens for it, by token exchange."
 		return nil, Refuse(code, format, upstream.Name).Because(wire.NotPermitted)
 	}
-	const format = "No server is registered at %s. The URL must match whole, including any final slash."
+	if alike := a.Catalog.ServerAt(wire.OtherSlash(resource)); alike != nil {
+		const format = "No server is registered at %s. Use %s, which differs by its final slash."
+		return nil, Refuse(code, format, ShowURL(resource), alike.URL).Because(wire.ServerUnknown)
+	}
+	const format = "No server is registered at %s. The URL must match whole."
 	return nil, Refuse(code, format, ShowURL(resource)).Because(wire.ServerUnknown)
 }
 

@@ -10,12 +10,17 @@ import (
 	"github.com/authz/authz/internal/wire"
 )
 
-// Call is the use of a tool, a prompt or a resource, with a token whose scopes are the question's Limit.
+// Call is the use of a tool, a prompt, a resource, a skill or an event,
+// with a token whose scopes are the question's Limit.
 type Call struct {
 	Kind wire.ResourceType
 	Name string
 	// Facts are needed for a tool.
 	Facts CallFacts
+	// PageOf are the tools whose approved metadata names the resource as their App's page.
+	PageOf []string
+	// OutsideSkill says that the resource lies in a pinned skill, and is none of its approved files.
+	OutsideSkill bool
 }
 
 // CallFacts are costly to find, so each is asked for only if the decision gets that far: once, and in this order.
@@ -43,6 +48,8 @@ type Arguments struct {
 	Values func() condition.Arguments
 	// Unreadable and Unfit say why they are not one JSON object within the limits, or do not fit the tool's schema.
 	Unreadable, Unfit error
+	// Mismatch names an Mcp-Param header that does not agree with its argument.
+	Mismatch error
 	// When and ApprovalWhen, unless nil, stand in for a condition that reads arguments which were not kept.
 	When, ApprovalWhen *bool
 }
@@ -73,11 +80,14 @@ func (e *evaluation) checkCall() {
 	if call == nil {
 		return
 	}
-	e.Needs = ScopesFor(e.c, e.server, call.Kind, call.Name)
+	e.Needs = call.Needs(e.c, e.server, e.Scopes)
 	switch {
 	case len(e.Needs) == 0:
 		const format = "This %s is not approved on server %s. An administrator can approve it in the console."
 		e.stop(toolNotApproved, format, strings.ReplaceAll(string(call.Kind), "_", " "), e.server.Name)
+	case call.OutsideSkill:
+		e.stop(toolChanged, "This file is not among those that were approved with its skill. "+
+			"An administrator can review the change in the console.")
 	case call.Kind == wire.OfTool:
 		t := &toolCall{evaluation: e, facts: call.Facts, tool: e.c.Tool(e.server.Name, call.Name)}
 		e.untilRefused(
@@ -149,6 +159,8 @@ func (t *toolCall) checkArguments() {
 	t.arguments = t.facts.Arguments()
 	if err := t.arguments.Unreadable; err != nil {
 		t.stop(argumentsInvalid, "The arguments are refused: the object %v.", err)
+	} else if err := t.arguments.Mismatch; err != nil {
+		t.stop(headerMismatch, "The request is refused: %v.", err)
 	} else if err := t.arguments.Unfit; err != nil {
 		t.stop(argumentsInvalid, "The arguments do not fit the approved schema of tool %s: %v.", t.tool.Name, err)
 	}

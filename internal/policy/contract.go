@@ -46,7 +46,7 @@ func CanNeverCall(c *catalog.Snapshot, q Question, tool *catalog.CompiledTool) b
 	return alwaysWaits && !hasApprover
 }
 
-// ScopesFor returns all that a tool, a prompt, a resource or a template takes. With none, it is not approved.
+// ScopesFor returns all that one thing of a server takes. With none, it is not approved.
 func ScopesFor(c *catalog.Snapshot, server *catalog.Server, kind wire.ResourceType, id string) []string {
 	switch kind {
 	case wire.OfTool:
@@ -54,10 +54,10 @@ func ScopesFor(c *catalog.Snapshot, server *catalog.Server, kind wire.ResourceTy
 			return []string{tool.NeededScope()}
 		}
 	case wire.OfPrompt:
-		if i := slices.IndexFunc(server.Prompts, func(p catalog.Prompt) bool { return p.Name == id }); i >= 0 {
-			return []string{server.Prompts[i].NeededScope()}
-		}
-	case wire.OfResource:
+		return scopesForName(server.Prompts, id)
+	case wire.OfEvent:
+		return scopesForName(server.Events, id)
+	case wire.OfResource, wire.OfSkill:
 		return scopesForURI(server, id)
 	case wire.OfTemplate:
 		fixed, _, _ := strings.Cut(id, "{")
@@ -65,6 +65,28 @@ func ScopesFor(c *catalog.Snapshot, server *catalog.Server, kind wire.ResourceTy
 	case wire.OfServer:
 	}
 	return nil
+}
+
+func scopesForName(approved []catalog.Named, name string) []string {
+	if i := slices.IndexFunc(approved, func(n catalog.Named) bool { return n.Name == name }); i >= 0 {
+		return []string{approved[i].NeededScope()}
+	}
+	return nil
+}
+
+// Needs is ScopesFor a call. An App's page that no resource covers takes the scope of a tool that shows it:
+// one that the caller has, if there is any.
+func (call *Call) Needs(c *catalog.Snapshot, server *catalog.Server, has []string) (needs []string) {
+	if needs = ScopesFor(c, server, call.Kind, call.Name); len(needs) > 0 {
+		return needs
+	}
+	for _, tool := range call.PageOf {
+		ofTool := ScopesFor(c, server, wire.OfTool, tool)
+		if len(ofTool) > 0 && (needs == nil || len(Without(ofTool, has)) == 0) {
+			needs = ofTool
+		}
+	}
+	return needs
 }
 
 // scopesForURI approves a URI only as it is spelt. Each entry that a lax server could take it to fall under adds its

@@ -109,6 +109,7 @@ var (
 	noStepUp         = mayNotCall.aboutGroups().replayable()
 	argumentsInvalid = ofCall(wire.ArgumentsInvalid,
 		"the arguments are not valid", "Compare the arguments with the tool's schema.")
+	headerMismatch        = argumentsInvalid.answered(wire.HeaderMismatch)
 	argumentsNotPermitted = ofCall(wire.ArgumentsNotPermitted,
 		"the tool's contract does not permit the call", "Check the tool's contract.")
 	conditionFailed  = argumentsNotPermitted.aboutGroups()

@@ -88,6 +88,8 @@ type EvaluationContext struct {
 	// Forwards asks for a caller token. Upstream is the one whose credential the backend gets too.
 	Forwards bool   `json:"forwards,omitempty"`
 	Upstream string `json:"upstream,omitempty"`
+	// Extensions are those whose answers the enforcer filters. An older one would pass their lists on whole.
+	Extensions []string `json:"extensions,omitempty"`
 }
 
 // Verdict is AuthZEN's Decision.
@@ -106,8 +108,8 @@ type DecisionContext struct {
 	Receipt string `json:"receipt,omitempty"`
 	TraceID string `json:"trace_id,omitempty"`
 
-	// Code is invalid_token, invalid_dpop_proof or insufficient_scope for a fault of the token, and otherwise
-	// access_denied. It is invalid_request beside an Error.
+	// Code is invalid_token, invalid_dpop_proof or insufficient_scope for a fault of the token, header_mismatch
+	// for one of the request's headers, and otherwise access_denied. It is invalid_request beside an Error.
 	Code        ErrorCode `json:"code,omitempty"`
 	Reason      Reason    `json:"reason,omitempty"`
 	Description string    `json:"description,omitempty"`
@@ -139,6 +141,8 @@ type DecisionContext struct {
 	CredentialsVersion string `json:"credentials_version,omitempty"`
 	// Roots lets the client's roots through to the server.
 	Roots bool `json:"roots,omitempty"`
+	// Digest is the one that the content of a skill's file must have, as sha256:HEX.
+	Digest string `json:"digest,omitempty"`
 	// Reports asks for an Outcome.
 	Reports bool `json:"reports,omitempty"`
 }

@@ -38,6 +38,9 @@ const (
 	TemporarilyUnavailable      ErrorCode = "temporarily_unavailable"
 )
 
+// HeaderMismatch is the decision point's code for an Mcp-Param header that does not agree with its argument.
+const HeaderMismatch ErrorCode = "header_mismatch"
+
 // Reason says which part of the policy refused a request.
 type Reason string
 

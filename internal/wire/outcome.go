@@ -64,6 +64,9 @@ const (
 	BadAnswer    = "bad_answer"
 )
 
+// DigestMismatch is why the content of a skill's file was withheld.
+const DigestMismatch = "digest_mismatch"
+
 // EvidenceKey is the place of Evidence in a result's _meta.
 const EvidenceKey = "authz/evidence"
 

@@ -74,6 +74,10 @@ func (e *Entry) isPlain(key string, value jsontext.Value) bool {
 		return key == "name"
 	case OfResource:
 		return key == "uri" || isMeasure(key, value)
+	case OfSkill:
+		return key == "uri"
+	case OfEvent:
+		return key == "name" || key == "delivery" && isDelivery(value)
 	case OfTemplate:
 		return key == "uriTemplate" || isMeasure(key, value)
 	default:
@@ -88,6 +92,16 @@ func isExecution(value jsontext.Value) bool {
 	}
 	return strictjson.Unmarshal(value, &known, strictjson.RejectUnknownMembers(true)) == nil &&
 		slices.Contains([]string{"", "forbidden", "optional", "required"}, known.TaskSupport)
+}
+
+// DeliveryModes are the ways of delivering events that pass through an enforcer.
+var DeliveryModes = []string{"poll", "push"}
+
+// isDelivery reports whether an event's delivery names only known modes. An enforcer takes webhook out.
+func isDelivery(value jsontext.Value) bool {
+	var modes []string
+	isUnknown := func(mode string) bool { return mode != "webhook" && !slices.Contains(DeliveryModes, mode) }
+	return strictjson.Unmarshal(value, &modes) == nil && !slices.ContainsFunc(modes, isUnknown)
 }
 
 // isMeasure reports whether a member of a resource is one that changes with its content, and holds no prose.
@@ -141,6 +155,8 @@ func (e *Entry) Bare(approved json.RawMessage, ownName bool) (json.RawMessage, e
 		Version   string         `json:"version,omitzero"`
 		Arguments []bareArgument `json:"arguments,omitempty"`
 		Meta      appMeta        `json:"_meta,omitzero"`
+		Input     jsontext.Value `json:"inputSchema,omitzero"`
+		Payload   jsontext.Value `json:"payloadSchema,omitzero"`
 	}
 	switch {
 	case e.Kind == OfTool:
@@ -149,6 +165,9 @@ func (e *Entry) Bare(approved json.RawMessage, ownName bool) (json.RawMessage, e
 		}
 	case e.Kind == OfPrompt:
 		needed.Arguments = e.argumentsAlsoIn(approved)
+	case e.Kind == OfEvent:
+		needed.Input = jsontext.Value(`{"type":"object"}`)
+		needed.Payload = needed.Input
 	case e.Kind == OfResource || e.Kind == OfTemplate:
 		if !ownName || strictjson.Unmarshal(e.worded["name"], &needed.Name) != nil || needed.Name == "" {
 			needed.Name = e.ID

@@ -48,3 +48,16 @@ func IsLoopback(hostname string) bool {
 	addr, err := netip.ParseAddr(hostname)
 	return strings.EqualFold(hostname, "localhost") || err == nil && addr.IsLoopback()
 }
+
+// SameButForSlash reports whether two paths or URLs differ at most by a final slash, which clients add and drop.
+func SameButForSlash(a, b string) bool {
+	return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/")
+}
+
+// OtherSlash adds a final slash, or takes it away.
+func OtherSlash(path string) string {
+	if other, hasSlash := strings.CutSuffix(path, "/"); hasSlash {
+		return other
+	}
+	return path + "/"
+}

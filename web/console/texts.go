@@ -21,7 +21,7 @@ var textsPage = newPage[textListView]("texts.html", ui.ServersSection)
 
 var textKinds = map[wire.ResourceType]string{
 	wire.OfServer: "Server", wire.OfTool: "Tool's metadata", wire.OfPrompt: "Prompt",
-	wire.OfTemplate: "Resource template", wire.OfResource: "Resource",
+	wire.OfTemplate: "Resource template", wire.OfResource: "Resource", wire.OfSkill: "Skill", wire.OfEvent: "Event",
 }
 
 type textListView struct {

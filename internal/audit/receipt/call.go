@@ -13,11 +13,13 @@ import (
 // Call is the MCP message that a receipt is about.
 type Call struct {
 	Method string `json:"method"`
-	// Name is a tool's or a prompt's, or a resource's URI without its query.
+	// Name is a tool's, a prompt's or an event's, or a resource's URI without its query.
 	Name        string   `json:"name,omitempty"`
 	Risk        string   `json:"risk,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	Needs       []string `json:"needed_scopes,omitempty"`
+	// PageOf are the tools whose approved metadata names the resource as their App's page.
+	PageOf []string `json:"page_of,omitempty"`
 	// Digest is of all the arguments, under a key of the tenant's. Arguments are only the contract's log_args.
 	Digest    string                     `json:"arguments_digest,omitempty"`
 	Arguments map[string]json.RawMessage `json:"arguments,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/wire"
 )
 
 // DefaultTenant is the tenant of a manifest that names none.
@@ -304,7 +305,7 @@ func Refusal(found []catalog.Fault, documents ...*Document) error {
 		return nil
 	}
 	for i := range faults {
-		faults[i].Field = catalog.Conceal(faults[i].Field) // It may end in a key that the author typed.
+		faults[i].Field = wire.Conceal(faults[i].Field) // It may end in a key that the author typed.
 		for _, document := range documents {
 			faults[i] = document.Explain(faults[i])
 		}

@@ -31,13 +31,27 @@ func (w *walk) checkResource(ctx context.Context) []string {
 	}
 	if len(described.ScopesSupported) == 0 && len(challenge.Scopes) == 0 {
 		w.warn(
-			"Add scope to the challenge, or scopes_supported to the metadata. With guard, set Config.Scopes.",
+			nameEveryScope,
 			"It names no scopes, so clients ask for none.",
+		)
+	}
+	isNamed := func(scope string) bool { return scope == "offline_access" || slices.Contains(challenge.Scopes, scope) }
+	if left := slices.DeleteFunc(slices.Clone(described.ScopesSupported), isNamed); len(left) > 0 &&
+		len(challenge.Scopes) > 0 {
+		w.warn(
+			nameEveryScope,
+			"Its challenge leaves out %d of its scopes. Clients ask only for those that it names, "+
+				"and many cannot step up.",
+			len(left),
 		)
 	}
 	w.checkNamedIssuers(described.AuthorizationServers)
 	return described.AuthorizationServers
 }
+
+// nameEveryScope does not advise a scope for the route. Clients would ask for that one alone.
+const nameEveryScope = "Name all of the server's scopes in the challenge and in scopes_supported, and let the rules " +
+	"decide who gets which. guard and the gateway do so once they sign in as the client in the server's entry."
 
 func (w *walk) checkChallenge(status int, challenge inspect.Challenge) {
 	const answer401 = "Answer 401 with WWW-Authenticate: Bearer resource_metadata=\"URL\", as guard does."

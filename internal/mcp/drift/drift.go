@@ -21,7 +21,7 @@ type Input struct {
 	Report *inspect.Report
 	// Tools and Texts are as they stand after that report.
 	Tools, Texts []Pin
-	// Ignore names the tools, prompts and resources to leave as they are.
+	// Ignore names the entries to leave as they are.
 	Ignore []string
 }
 
@@ -76,10 +76,13 @@ func Compare(in Input) *Comparison {
 	proposed := *in.Server
 	proposed.Tools = slices.Clone(proposed.Tools)
 	proposed.Prompts = slices.Clone(proposed.Prompts)
+	proposed.Events = slices.Clone(proposed.Events)
 	proposed.Resources = slices.Clone(proposed.Resources)
 	c := comparer{Input: in, Comparison: &Comparison{Proposed: &proposed, Words: map[string]string{}}}
 	c.compareTools()
-	c.comparePrompts()
+	c.compareNamed(wire.OfPrompt, "prompts", &proposed.Prompts)
+	c.compareNamed(wire.OfEvent, "events", &proposed.Events)
+	c.compareSkills()
 	c.compareResources()
 	c.compareTexts()
 	return c.Comparison
@@ -100,10 +103,10 @@ func (c comparer) show(list string, index int, words string) {
 // scopeFor gives the scope key of a new contract, or else says why there can be none.
 func (c comparer) scopeFor(name string, risk catalog.Risk) (key, obstacle string) {
 	scope := c.Server.SuggestScope(risk)
-	switch p := c.Proposed; {
+	switch {
 	case !catalog.IsContractName(name):
 		return "", "no contract can have that name"
-	case len(p.Tools)+len(p.Prompts)+len(p.Resources) >= catalog.MaxContracts:
+	case c.Proposed.Contracts() >= catalog.MaxContracts:
 		return "", "the server has 1,000 contracts already"
 	case scope == "":
 		return "", "none of the server's scopes is the obvious one, so write its contract by hand"

@@ -175,7 +175,7 @@ func TestPromptsAndPagesAreProposedAndDataIsNot(t *testing.T) {
 	})
 	assert.Equal(t, "the differences", signs(got), "+triage +ui://desk/page ~instructions")
 	next := applied(t, printed(got))
-	assert.DeepEqual(t, "the prompts", next.Prompts, []catalog.Prompt{{Name: "triage"}})
+	assert.DeepEqual(t, "the prompts", next.Prompts, []catalog.Named{{Name: "triage"}})
 	assert.DeepEqual(t, "the resources", next.Resources,
 		[]catalog.Resource{{Prefix: "docs://handbook/"}, {URI: "ui://desk/page"}})
 	assert.DeepEqual(

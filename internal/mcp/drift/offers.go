@@ -17,40 +17,70 @@ func (c comparer) listed(kind wire.ResourceType) []inspect.Text {
 	return slices.DeleteFunc(slices.Clone(c.Report.Texts), isOther)
 }
 
-func (c comparer) comparePrompts() {
+// compareNamed is for the prompts or the events, which a manifest has under list.
+func (c comparer) compareNamed(kind wire.ResourceType, list string, proposed *[]catalog.Named) {
 	var approved, listed []string
-	for _, prompt := range c.Server.Prompts {
-		approved = append(approved, prompt.Name)
+	for _, contract := range *proposed {
+		approved = append(approved, contract.Name)
 	}
-	for _, live := range c.listed(wire.OfPrompt) {
+	for _, live := range c.listed(kind) {
 		listed = append(listed, live.ID)
 		if c.isIgnored(live.ID) {
 			continue
 		}
-		i := slices.IndexFunc(c.Proposed.Prompts, func(p catalog.Prompt) bool { return p.Name == live.ID })
+		i := slices.IndexFunc(*proposed, func(n catalog.Named) bool { return n.Name == live.ID })
 		if i < 0 {
 			scope, obstacle := c.scopeFor(live.ID, catalog.Read)
-			c.differ(Difference{Sign: '+', Kind: wire.OfPrompt, Name: live.ID, Problem: newProblem(obstacle)})
+			c.differ(Difference{Sign: '+', Kind: kind, Name: live.ID, Problem: newProblem(obstacle)})
 			if obstacle != "" {
 				continue
 			}
-			i = len(c.Proposed.Prompts)
-			c.Proposed.Prompts = append(c.Proposed.Prompts, catalog.Prompt{Name: live.ID, Scope: scope})
+			i = len(*proposed)
+			*proposed = append(*proposed, catalog.Named{Name: live.ID, Scope: scope})
 		}
-		c.show("prompts", i, string(live.Members))
+		c.show(list, i, string(live.Members))
 	}
-	c.reportLacking(wire.OfPrompt, approved, listed)
+	c.reportLacking(kind, approved, listed)
 }
 
-// compareResources proposes only the pages of Apps, which are part of the program. Other resources are a server's
+// compareSkills proposes the folder of each skill whose files have digests, since those pin all that it can hold.
+func (c comparer) compareSkills() {
+	for _, live := range c.listed(wire.OfSkill) {
+		if c.isIgnored(live.ID) || slices.ContainsFunc(c.Proposed.Resources, covers(live.ID)) {
+			continue
+		}
+		prefix, isSkill := strings.CutSuffix(live.ID, "/"+wire.SkillFile)
+		scope, obstacle := c.scopeFor(live.ID, catalog.Read)
+		if !isSkill || live.Name != live.ID || len(wire.SkillDigests(live.Members)) == 0 {
+			obstacle = "nothing would pin its files, so write its prefix under resources by hand"
+		}
+		c.differ(Difference{Sign: '+', Kind: wire.OfSkill, Name: live.Name, Problem: newProblem(obstacle)})
+		if obstacle == "" {
+			c.show("resources", len(c.Proposed.Resources), string(live.Members))
+			c.Proposed.Resources = append(c.Proposed.Resources, catalog.Resource{Prefix: prefix + "/", Scope: scope})
+		}
+	}
+}
+
+// comesWithTool reports whether a resource is the page of a tool that has a contract.
+func (c comparer) comesWithTool(uri string) bool {
+	hasContract := func(tool string) bool { return slices.Contains(c.Proposed.ToolNames(), tool) }
+	return slices.ContainsFunc(c.Report.Pages, func(page inspect.Page) bool {
+		return page.URI == uri && slices.ContainsFunc(page.Tools, hasContract)
+	})
+}
+
+// compareResources proposes only the pages of Apps that no tool covers, which are part of the program.
+// Other resources are a server's
 // data: they come and go, a URI may hold a secret, and a prefix covers what nobody has seen.
 func (c comparer) compareResources() {
 	var others []string
 	for _, live := range slices.Concat(c.listed(wire.OfResource), c.listed(wire.OfTemplate)) {
-		if c.isIgnored(live.ID) || slices.ContainsFunc(c.Proposed.Resources, covers(live.ID)) {
+		if c.isIgnored(live.ID) || slices.ContainsFunc(c.Proposed.Resources, covers(live.ID)) ||
+			c.comesWithTool(live.ID) {
 			continue
 		}
-		isPage := live.Kind == wire.OfResource && strings.HasPrefix(live.ID, "ui://") && live.Name == live.ID
+		isPage := live.Kind == wire.OfResource && wire.IsPage(live.ID) && live.Name == live.ID
 		scope, obstacle := c.scopeFor(live.ID, catalog.Read)
 		if !isPage || obstacle != "" {
 			others = append(others, inspect.Quote(live.Name))

@@ -4,16 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/authz/authz/internal/wire"
 )
 
-var listings = []wire.Listing{wire.ToolListing, wire.PromptListing, wire.ResourceListing, wire.TemplateListing}
-
-var errListRefused = errors.New("the token no longer holds")
+var (
+	errListRefused = errors.New("the token no longer holds")
+	// errWithheld leaves one message out, and lets the stream go on.
+	errWithheld = errors.New("the message is not for this stream")
+)
 
 // pass returns a server's message as its caller may see it.
 func (r *relay) pass(message []byte) ([]byte, error) {
@@ -21,14 +25,23 @@ func (r *relay) pass(message []byte) ([]byte, error) {
 	if err != nil {
 		return nil, errUnreadable
 	}
+	method := envelope.text("method")
+	isOwn := envelope["method"] == nil && r.result == nil && r.msg.id() != nil && sameID(envelope["id"], r.msg.id())
+	isNotification := envelope["id"] == nil && envelope["result"] == nil && strings.HasPrefix(method, "notifications/")
+	if !isOwn && !isNotification && r.isPastToken() {
+		return nil, errPastToken
+	} else if !r.mayCarry(method, envelope["params"]) {
+		return nil, errWithheld
+	}
 	handles := binder(r.decision.BindingKey)
-	if params := envelope.within("params"); handles.tieTasks(params, envelope["id"] == nil) {
+	// In a server's own tasks/ request, every task is the client's.
+	if params := envelope.within("params"); !strings.HasPrefix(method, "tasks/") &&
+		handles.tieTasks(params, envelope["id"] == nil) {
 		envelope["params"], message = encode(params), nil
 	}
 	if !r.isInSession() && !r.msg.isStateless() && handles.tieRequest(envelope) {
 		message = nil
 	}
-	isOwn := envelope["method"] == nil && r.result == nil && r.msg.id() != nil && sameID(envelope["id"], r.msg.id())
 	if envelope["result"] == nil {
 		if failure := envelope.within("error"); isOwn && failure != nil {
 			code, _ := strconv.Atoi(string(failure["code"]))
@@ -54,31 +67,26 @@ func sameID(a, b jsontext.Value) bool {
 	return a.Canonicalize() == nil && b.Canonicalize() == nil && string(a) == string(b)
 }
 
-// passResult goes by what a result holds and not by what was asked, since in a session any stream can
-// carry any response.
+// passResult filters by what was asked, if it knows that. But in a session any stream can carry any response, and
+// then it goes by what the result holds.
 func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error) {
-	result, err := readObject(envelope["result"], "tools", "prompts", "resources", "resourceTemplates", "cacheScope")
+	result, err := readObject(envelope["result"], "cacheScope")
 	if err != nil {
 		return false, errUnreadable
 	}
-	changed = result["cacheScope"] != nil
-	for _, list := range listings {
-		switch {
-		case result[list.Member] == nil:
-			continue
-		case isOwn && r.msg.method != list.Method: // No other result may show entries, or pin a tool.
-			result[list.Member] = jsontext.Value("[]")
-		default:
-			if result[list.Member], err = r.filter(list, result[list.Member]); err != nil {
-				return false, err
-			}
-		}
-		changed = true
+	isResumed := !isOwn && r.resumes != "" && r.resumes == tagOf(envelope["id"])
+	if isOwn || isResumed {
+		changed, err = r.passAskedResult(result)
+	} else {
+		changed, err = r.passStrayResult(result)
 	}
-	if changed {
+	if err != nil {
+		return false, err
+	}
+	if changed = changed || result["cacheScope"] != nil; changed {
 		result["cacheScope"] = encode("private")
 	}
-	if r.introduces(result, isOwn) {
+	if !isResumed && r.introduces(result, isOwn) {
 		if err := r.passIntroduction(result, isOwn); err != nil {
 			return false, err
 		}
@@ -93,6 +101,59 @@ func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error
 	}
 	if changed = handles.tieTasks(result, true) || changed; changed {
 		envelope["result"] = encode(result)
+	}
+	return changed, nil
+}
+
+// passAskedResult takes the response to a request whose method is known. Its other members are its own, even
+// if they are named like lists.
+func (r *relay) passAskedResult(result object) (changed bool, err error) {
+	method := r.msg.method
+	if method == wire.ReadDirectory {
+		method = wire.ListResources
+	}
+	asked := slices.IndexFunc(wire.Listings, func(list wire.Listing) bool { return list.Method == method })
+	switch {
+	case asked >= 0:
+		changed, err = r.filterMember(result, wire.Listings[asked])
+	case method == wire.GetSkill:
+		changed, err = r.filterSkill(result)
+	case method == wire.PollEvents:
+		changed, err = r.filterOccurrences(result)
+	case r.decision.Digest != "":
+		err = checkDigest(result, r.decision.Digest)
+	}
+	// A client that gives two requests one ID can be sent a list in place of this result.
+	isDoubtful := r.isInSession() && !changed && !slices.ContainsFunc(resultMembers, result.has)
+	for _, list := range wire.Listings {
+		if isDoubtful && result.hasOtherSpelling(list.Member) {
+			return false, errUnreadable
+		} else if isDoubtful && result.has(list.Member) {
+			result[list.Member], changed = jsontext.Value("[]"), true
+		}
+	}
+	return changed, err
+}
+
+// resultMembers are those of which a result must have one to be surely no list.
+var resultMembers = []string{
+	"content", "structuredContent", "contents", "messages", "completion", "capabilities",
+	"task", "taskId", "inputRequests", "requestState", "hasMore", "nextPollMs",
+}
+
+// passStrayResult takes a response to some other request of the session.
+func (r *relay) passStrayResult(result object) (changed bool, err error) {
+	for key := range result {
+		if folded := wire.FoldKey(key); folded == "contents" || folded == skillMember {
+			return false, errWithheld // Nothing says which digest or which skill was asked for.
+		}
+	}
+	for _, list := range wire.Listings {
+		filtered, err := r.filterMember(result, list)
+		if err != nil {
+			return false, err
+		}
+		changed = changed || filtered
 	}
 	return changed, nil
 }

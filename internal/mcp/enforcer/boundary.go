@@ -44,7 +44,7 @@ func (b boundary) containsPath(path string) bool {
 // isBelow reports whether a path may lead to something under the boundary's own URL.
 func (b boundary) isBelow(path string) bool {
 	return wire.MayClimb(path) ||
-		b.containsPath(path) && strings.TrimSuffix(path, "/") != strings.TrimSuffix(b.path, "/")
+		b.containsPath(path) && !wire.SameButForSlash(path, b.path)
 }
 
 func (b boundary) isOrigin(scheme, host string) bool {

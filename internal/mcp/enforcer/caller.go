@@ -54,6 +54,14 @@ func CallerOf(req mcp.Request) (*Caller, error) {
 	return caller, nil
 }
 
+func traceparentOf(req mcp.Request) string {
+	var inMeta string
+	if params := req.GetParams(); !isNil(params) {
+		inMeta, _ = params.GetMeta()[wire.Traceparent].(string)
+	}
+	return wire.TraceparentIn(inMeta, req.GetExtra().Header)
+}
+
 // HasScope reports whether the caller holds exactly that scope.
 func (c *Caller) HasScope(scope string) bool {
 	return slices.Contains(c.Scopes, scope)

@@ -2,7 +2,6 @@ package enforcer
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -61,6 +61,8 @@ func (e *missingConnectionError) Unwrap() error { return e.refusal }
 func (e *missingConnectionError) toPerson() string {
 	return "Connect your account at " + e.refusal.Upstream + " to continue."
 }
+
+func (e *missingConnectionError) meta() *refusalMeta { return metaOfExchange(e.refusal) }
 
 // toModel is followed by the link.
 func (e *missingConnectionError) toModel() string {
@@ -116,19 +118,9 @@ func (e *Enforcer) awaitConnection(ctx context.Context, ask exchangeRequest) boo
 	return false
 }
 
-const (
-	// firstWithInputRequests is the version of MCP in which input-required results
-	// replaced URLElicitationRequiredError.
-	firstWithInputRequests = "2026-07-28"
-	// refusalKey is a refusal's place in a result's _meta.
-	refusalKey = "authz/refusal"
-)
-
-type refusalMeta struct {
-	Reason  string `json:"reason"`
-	Receipt string `json:"receipt"`
-	URL     string `json:"url,omitempty"`
-}
+// firstWithInputRequests is the version of MCP in which input-required results
+// replaced URLElicitationRequiredError.
+const firstWithInputRequests = "2026-07-28"
 
 // A resumable is a request that MCP lets a server answer with a demand for input.
 type resumable struct {
@@ -181,16 +173,16 @@ func (r resumable) takesInputRequests() bool {
 func (r resumable) elicit(missing *missingConnectionError) (mcp.Result, error) {
 	elicitation := &mcp.ElicitParams{
 		Mode: "url", URL: missing.refusal.URL,
-		Message: missing.toPerson(),
+		Message: missing.toPerson(), ElicitationID: newElicitationID(),
 	}
 	if !r.takesInputRequests() {
-		elicitation.ElicitationID = rand.Text()
 		return nil, mcp.URLElicitationRequiredError([]*mcp.ElicitParams{elicitation})
 	}
 	if err := r.setResultType("input_required"); err != nil {
 		return nil, err
 	}
 	*r.requests = mcp.InputRequestMap{missing.inputKey(): elicitation}
+	r.result.SetMeta(missing.meta().withLink().asSDKMeta())
 	return r.result, nil
 }
 
@@ -198,16 +190,16 @@ func (r resumable) elicit(missing *missingConnectionError) (mcp.Result, error) {
 func (r resumable) fail(missing *missingConnectionError) (mcp.Result, error) {
 	result, isTool := r.result.(*mcp.CallToolResult)
 	if !isTool {
-		return nil, missing
+		text := missing.toModel() + " " + missing.refusal.URL
+		return nil, &jsonrpc.Error{Code: codeRefused, Message: text, Data: json.RawMessage(missing.meta().asData())}
 	}
 	if r.takesInputRequests() {
 		if err := r.setResultType("complete"); err != nil {
 			return nil, err
 		}
 	}
-	refusal := missing.refusal
-	result.Meta = mcp.Meta{refusalKey: refusalMeta{Reason: refusal.Reason, Receipt: refusal.Receipt, URL: refusal.URL}}
-	result.Content = []mcp.Content{&mcp.TextContent{Text: missing.toModel() + " " + refusal.URL}}
+	result.Meta = missing.meta().asSDKMeta()
+	result.Content = []mcp.Content{&mcp.TextContent{Text: missing.toModel() + " " + missing.refusal.URL}}
 	result.SetError(missing)
 	return result, nil
 }

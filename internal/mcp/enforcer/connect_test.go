@@ -100,7 +100,7 @@ func (u *unconnected) offered(action string, meanwhile func()) *mcp.ClientOption
 		ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			u.offers.Add(1)
 			assert.Equal(u.t, "mode and link", req.Params.Mode+" "+req.Params.URL, "url "+u.link)
-			assert.Equal(u.t, "an ID, which this version has not", req.Params.ElicitationID, "")
+			assert.NotEqual(u.t, "the ID, which some clients need in every version", req.Params.ElicitationID, "")
 			meanwhile()
 			return &mcp.ElicitResult{Action: action}, nil
 		},

@@ -36,7 +36,7 @@ func (d checkedDecider) evaluate(ctx context.Context, traceparent string, e *wir
 	}
 	switch {
 	case err != nil || !verdict.Decision:
-	case verdict.Context.BindingKey == "" && e.Action.Name != wire.KeepStream:
+	case verdict.Context.BindingKey == "" && !wire.IsRecheck(e.Action.Name):
 		err = errors.New("the decision has no binding_key")
 	case verdict.Context.CredentialsVersion == "": // It would not have spent the proof either.
 		err = errors.New("the decision has no credentials_version; upgrade authz before this server")

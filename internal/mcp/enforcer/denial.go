@@ -12,14 +12,16 @@ import (
 )
 
 // A denial is the answer to a request that does not reach the MCP server. Its
-// description is fixed text, and never repeats anything of the request.
+// description never repeats anything of the request.
 type denial struct {
 	status      int
 	code        wire.ErrorCode
 	description string
-	challenge   bool     // The fault is in the credentials, so WWW-Authenticate is due.
-	scopes      []string // What to ask for, if not all that the metadata lists.
-	schemes     []scheme // Those to challenge with, if not the one that the request used.
+	// body, unless nil, is the JSON-RPC error for a message that cannot be read.
+	body      []byte
+	challenge bool     // The fault is in the credentials, so WWW-Authenticate is due.
+	scopes    []string // What to ask for, if not all that the metadata lists.
+	schemes   []scheme // Those to challenge with, if not the one that the request used.
 }
 
 // under names the schemes of the challenges, unless they have been named.
@@ -49,13 +51,14 @@ func badProof(code wire.ErrorCode, description string) *denial {
 	return &denial{status: http.StatusUnauthorized, code: code, description: description, challenge: true}
 }
 
-func insufficientScope(needed []string, sentAs scheme) *denial {
+// insufficientScope challenges for the scopes that are missing and those to keep, so that stepping up loses none.
+func insufficientScope(kept, missing []string, sentAs scheme) *denial {
 	d := &denial{
 		status:      http.StatusForbidden,
 		code:        wire.InsufficientScope,
-		description: "the token lacks a scope that this request needs",
+		description: "the token lacks the scope " + strings.Join(missing, " ") + "; sign in again, and ask for it",
 		challenge:   true,
-		scopes:      needed,
+		scopes:      scopeSet(kept, missing),
 	}
 	if sentAs == schemeDPoP { // The Go SDK's client steps up only on a Bearer challenge.
 		return d.under(schemeDPoP, schemeBearer)
@@ -101,6 +104,10 @@ func (e *Enforcer) deny(w http.ResponseWriter, r *http.Request, d *denial) {
 	}
 	if d.status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", strconv.Itoa(int(fetchInterval/time.Second)))
+	}
+	if d.body != nil {
+		writeJSON(w, d.status, d.body)
+		return
 	}
 	if d.code == "" {
 		http.Error(w, d.description, d.status)

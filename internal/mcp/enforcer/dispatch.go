@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/authz/authz/internal/mcp/redact"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -30,6 +31,8 @@ type sendFailure struct {
 	result wire.Result
 	status int
 	body   jsontext.Value
+	// farewell, unless empty, is why a stream that a client listens on is ended in good order.
+	farewell string
 	// session is set by an answer that begins one.
 	session string
 }
@@ -111,11 +114,11 @@ func (req *request) send(
 	header.Del("Content-Length")
 	header.Del("Accept-Encoding") // The answer is read here.
 	if req.caller.traceparent != "" {
-		header.Set(traceparentName, req.caller.traceparent)
+		header.Set(wire.Traceparent, req.caller.traceparent)
 	}
-	answer := &redactor{ResponseWriter: w, patterns: req.caller.sent.patterns}
+	answer := &redact.Writer{ResponseWriter: w, Patterns: req.caller.sent.patterns}
 	req.serveNext(answer, r)
-	answer.finish()
+	answer.Finish()
 	return sent.failure
 }
 

@@ -70,7 +70,7 @@ func (c *possessionChecker) checkProof(
 // publicURL is the URL that the client used. It takes nothing from Host, and takes
 // a path outside the resource's for a proxy's rewriting of the resource's own.
 func (c *possessionChecker) publicURL(r *http.Request) string {
-	if path := r.URL.EscapedPath(); c.resource.containsPath(path) {
+	if path := r.URL.EscapedPath(); c.resource.containsPath(path) || wire.SameButForSlash(path, c.resource.path) {
 		return c.resource.origin + path
 	}
 	return c.resource.origin + c.resource.path

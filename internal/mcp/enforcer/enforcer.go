@@ -3,7 +3,8 @@
 //
 // A request's Origin, token and DPoP proof are checked first (protect.go). Its message is then read (rpc.go)
 // and put to a Decider (request.go). One that is allowed goes to a handler or a backend (forward.go, proxy.go).
-// The answer is filtered as it passes (relay.go), and ended if access ends (watch.go). How a call ended
+// The answer is filtered as it passes (relay.go, answer.go), and ended if access ends (watch.go).
+// How a call ended
 // is reported (report.go).
 package enforcer
 
@@ -20,6 +21,7 @@ import (
 
 	"github.com/authz/authz/dpop"
 	"github.com/authz/authz/internal/jose/trust"
+	"github.com/authz/authz/internal/mcp/card"
 	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/platform/cache"
 )
@@ -52,6 +54,7 @@ type Enforcer struct {
 	reports     *reporter
 
 	metadata       *resourceMetadata
+	card           *card.Card
 	verifier       *verifier
 	possession     *possessionChecker
 	identity       *atomic.Pointer[identity] // Nil in authz's own process.
@@ -98,6 +101,7 @@ func newEnforcer(config Config, authority Authority, now func() time.Time) (*Enf
 		recent:         newRecentPatterns(),
 		resumed:        cache.New[string, *resumedSession](resumedSessions, resumedFor),
 		metadata:       newResourceMetadata(&config, resource),
+		card:           card.New(config.Resource, resource),
 		outbound:       config.outboundClient(),
 		log:            cmp.Or(config.Logger, slog.Default()),
 	}

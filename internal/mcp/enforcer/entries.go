@@ -21,6 +21,17 @@ type listEntry struct {
 	definition jsontext.Value
 }
 
+// filterMember filters a result's list, and reports whether it has one.
+func (r *relay) filterMember(result object, list wire.Listing) (changed bool, err error) {
+	if result.hasOtherSpelling(list.Member) {
+		return false, errUnreadable
+	} else if !result.has(list.Member) {
+		return false, nil
+	}
+	result[list.Member], err = r.filter(list, result[list.Member])
+	return true, err
+}
+
 // filter keeps, in their order, the entries that the caller could be granted, with the text that is approved.
 func (r *relay) filter(list wire.Listing, raw jsontext.Value) (jsontext.Value, error) {
 	var definitions []jsontext.Value
@@ -31,6 +42,9 @@ func (r *relay) filter(list wire.Listing, raw jsontext.Value) (jsontext.Value, e
 	for i, definition := range definitions {
 		members, _ := readObject(definition, list.NameKey)
 		entries[i] = listEntry{id: members.text(list.NameKey), definition: definition}
+		if list == wire.EventListing {
+			entries[i].definition = withoutWebhook(members)
+		}
 	}
 	shown, err := r.decideEntries(list.Method, entries)
 	return encode(slices.DeleteFunc(shown, func(entry jsontext.Value) bool { return entry == nil })), err
@@ -105,7 +119,10 @@ func (r *relay) passIntroduction(result object, isOwn bool) error {
 		return nil
 	}
 	meta := result.within("_meta")
-	dropOtherSpellings(result, wire.Instructions, wire.ServerInfo, "_meta")
+	dropOtherSpellings(result, wire.Instructions, wire.ServerInfo, "capabilities", "_meta")
+	if result.has("capabilities") {
+		result["capabilities"] = encode(honoured(result.within("capabilities"), r.msg.isStateless()))
+	}
 	dropOtherSpellings(meta, mcp.MetaKeyServerInfo)
 	// holder is the result's instructions alone. With none, it asks whether there should be any.
 	holder := object{}
@@ -151,6 +168,18 @@ func dropOtherSpellings(members object, keys ...string) {
 			}
 		}
 	}
+}
+
+func (o object) has(key string) bool { return o[key] != nil }
+
+// hasOtherSpelling reports whether some client would take another member for this one.
+func (o object) hasOtherSpelling(key string) bool {
+	for member := range o {
+		if member != key && wire.FoldKey(member) == wire.FoldKey(key) {
+			return true
+		}
+	}
+	return false
 }
 
 // set removes the member if the value is nil.

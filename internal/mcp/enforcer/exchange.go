@@ -203,7 +203,7 @@ func (e *httpExchanger) post(
 		req.SetBasicAuth(url.QueryEscape(clientID), url.QueryEscape(password.reveal()))
 	}
 	if ask.traceparent != "" {
-		req.Header.Set(traceparentName, ask.traceparent)
+		req.Header.Set(wire.Traceparent, ask.traceparent)
 	}
 	return e.issuer.send(req)
 }

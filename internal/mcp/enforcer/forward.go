@@ -24,7 +24,7 @@ func (req *request) forward(w http.ResponseWriter) {
 	defer answer.close()
 
 	header := req.incoming.Header.Clone()
-	if failure := req.openHandles(header); failure != nil {
+	if failure := answer.openHandles(header); failure != nil {
 		answer.end(failure)
 		return
 	}
@@ -37,9 +37,13 @@ func (req *request) forward(w http.ResponseWriter) {
 }
 
 // openHandles gives the server its own IDs again, and fails if one is not this caller's.
-func (req *request) openHandles(header http.Header) *sendFailure {
-	handles := binder(req.decision.BindingKey)
-	if !handles.openSession(header) || !handles.openLastEvent(header) {
+func (r *relay) openHandles(header http.Header) *sendFailure {
+	req, handles := r.request, binder(r.decision.BindingKey)
+	resumes, isOwnStream := handles.openLastEvent(header)
+	if req.msg.method == wire.OpenStream {
+		r.resumes = resumes
+	}
+	if !handles.openSession(header) || !isOwnStream {
 		body := req.msg.failure(codeInvalidRequest, unknownSession, nil)
 		return &sendFailure{result: notSent("session_unknown"), status: http.StatusNotFound, body: body}
 	}
@@ -75,7 +79,7 @@ func (req *request) report(result wire.Result, began time.Time) {
 func traceparentFor(traceID string) string {
 	var span [8]byte
 	_, _ = rand.Read(span[:]) // It never fails.
-	if value := fmt.Sprintf("00-%s-%x-00", traceID, span); isTraceparent(value) {
+	if value := fmt.Sprintf("00-%s-%x-00", traceID, span); wire.IsTraceparent(value) {
 		return value
 	}
 	return ""

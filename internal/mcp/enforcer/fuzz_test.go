@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/authz/authz/internal/test/assert"
+	"github.com/authz/authz/internal/wire"
 )
 
 // What we pass on as a trace, OpenTelemetry reads as the same one.
@@ -17,11 +18,11 @@ func FuzzTraceparent(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		if traceparentIn(value, nil) == "" {
+		if wire.TraceparentIn(value, nil) == "" {
 			return
 		}
 		// It refuses flags that it does not know, which we only carry.
-		carrier := propagation.MapCarrier{traceparentName: value[:len(value)-2] + "00"}
+		carrier := propagation.MapCarrier{wire.Traceparent: value[:len(value)-2] + "00"}
 		span := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(t.Context(), carrier))
 		assert.Equal(t, "the IDs", "00-"+span.TraceID().String()+"-"+span.SpanID().String(), value[:len(value)-3])
 		assert.Equal(t, "valid", span.IsValid(), true)

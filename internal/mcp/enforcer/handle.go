@@ -12,6 +12,7 @@ import (
 	strictjson "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -42,12 +43,18 @@ func (b binder) openSession(header http.Header) bool {
 	return b.openHeader(header, sessionHeader, "session")
 }
 
-// openLastEvent is openSession for the event after which a stream is to resume.
-func (b binder) openLastEvent(header http.Header) bool {
+// openLastEvent is openSession for the event after which a stream is to resume. It also returns the tag of
+// the request whose stream that was, if it has one.
+func (b binder) openLastEvent(header http.Header) (requestTag string, ok bool) {
 	if len(header.Values(lastEventHeader)) == 1 && header.Get(lastEventHeader) == "" {
 		header.Del(lastEventHeader)
 	}
-	return b.openHeader(header, lastEventHeader, "event")
+	if ok = b.openHeader(header, lastEventHeader, "event"); ok && header.Get(lastEventHeader) != "" {
+		var id string
+		requestTag, id, _ = strings.Cut(header.Get(lastEventHeader), "~")
+		header.Set(lastEventHeader, id)
+	}
+	return requestTag, ok
 }
 
 func (b binder) openHeader(header http.Header, name, kind string) bool {
@@ -60,15 +67,25 @@ func (b binder) openHeader(header http.Header, name, kind string) bool {
 	return ok && len(sent) == 1
 }
 
-// tieEvent ties the ID that an event sets, if any.
-func (b binder) tieEvent(e *event) {
-	for i, field := range e.fields {
+// tieEvent ties the ID that an event sets, and reports whether it sets one.
+func (b binder) tieEvent(e *sse.Event, requestTag string) (hasID bool) {
+	for i, field := range e.Fields {
 		name, id, _ := bytes.Cut(field, []byte(":"))
 		// A header's value has no space around it (RFC 9110 §5.5).
 		if id = bytes.TrimSpace(id); string(name) == "id" && len(id) > 0 {
-			e.fields[i] = []byte("id: " + b.tie("event", string(id)))
+			e.Fields[i] = []byte("id: " + b.tie("event", requestTag+"~"+string(id)))
+			hasID = true
 		}
 	}
+	return hasID
+}
+
+// tagOf stands for a request's ID, however long that is and however a server writes it.
+func tagOf(id jsontext.Value) string {
+	if id = id.Clone(); id.Canonicalize() != nil {
+		return ""
+	}
+	return wire.TokenHash(string(id))[:16]
 }
 
 // tieRequest ties the ID of a server's own request, or the one that it cancels, and reports whether there was
@@ -108,11 +125,15 @@ func (b binder) openResponse(msg *rpc) bool {
 	return true
 }
 
-// openTasks is openSession for each task that a request names.
+// openTasks is openSession for each task that a request names. A response or a notification may also name a
+// task of the client's own, which stays as it is.
 func (b binder) openTasks(msg *rpc, header http.Header) (ok bool) {
 	ok = true
 	open := func(tied string) string {
 		id, isOwn := b.open("task", tied)
+		if !isOwn && msg.id() == nil {
+			return tied
+		}
 		ok = ok && isOwn
 		return id
 	}

@@ -13,7 +13,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/authz/authz/internal/mcp/redact"
 	"github.com/authz/authz/internal/platform/fetch"
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -136,6 +138,7 @@ func (d *dispatch) failedAtBackend(result wire.Result, status int, text string) 
 func (h hop) screen(answer *http.Response) *sendFailure {
 	status := answer.StatusCode
 	result := wire.Result{Status: wire.Failed, ErrorType: "http_" + strconv.Itoa(status)}
+	log := h.log
 	var text string
 	switch {
 	case status == http.StatusUnauthorized && h.route.upstream == "":
@@ -144,6 +147,8 @@ func (h hop) screen(answer *http.Response) *sendFailure {
 		text = " does not accept the credential that it was sent. An administrator must look at it."
 	case status < http.StatusOK || status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		text = " redirects elsewhere. An administrator must correct its address."
+		location := redact.Text(answer.Header.Get("Location"), h.caller.sent.patterns())
+		log = log.With("location", wire.ShowLocation(h.route.target, location))
 	case status == http.StatusServiceUnavailable && mediaTypeOf(answer.Header) != "application/json",
 		status == http.StatusBadGateway, status == http.StatusGatewayTimeout: // A proxy or a mesh has lost it.
 		result.Status = wire.Interrupted
@@ -153,8 +158,7 @@ func (h hop) screen(answer *http.Response) *sendFailure {
 	default:
 		return nil
 	}
-	h.log.WarnContext(h.incoming.Context(), "a backend's answer was withheld",
-		"server", h.terms.Server, "status", status)
+	log.WarnContext(h.incoming.Context(), "a backend's answer was withheld", "server", h.terms.Server, "status", status)
 	return h.failedAtBackend(result, http.StatusBadGateway, serverName(h.terms)+text)
 }
 
@@ -162,7 +166,7 @@ func (h hop) screen(answer *http.Response) *sendFailure {
 func (h hop) screenServed(answer *http.Response, result wire.Result) *sendFailure {
 	status := answer.StatusCode
 	isError := status >= http.StatusBadRequest
-	if h.msg.method == wire.OpenStream && !isError && mediaTypeOf(answer.Header) != eventStream {
+	if h.msg.method == wire.OpenStream && !isError && !sse.IsStream(answer.Header) {
 		return &sendFailure{result: result, status: http.StatusMethodNotAllowed} // It offers no stream.
 	} else if !isError || holdsMCP(answer) {
 		return nil
@@ -219,7 +223,10 @@ func (h hop) withoutCredential(ctx context.Context, result wire.Result, err erro
 		body := h.msg.failure(codeInternal, text, nil)
 		return &sendFailure{result: result, status: http.StatusServiceUnavailable, body: body}
 	}
-	why := &refusalMeta{Reason: refused.Reason, Receipt: refused.Receipt, URL: refused.URL}
+	why := metaOfExchange(refused)
+	if !result.DidNotRun() {
+		why.denial = nil
+	}
 	failure := &sendFailure{result: result, status: http.StatusOK, body: h.msg.toolError(refused.Description, why)}
 	if missing, isMissing := errors.AsType[*missingConnectionError](err); isMissing {
 		if own := h.standIn(ctx, missing); own != nil {

@@ -1,7 +1,6 @@
 package enforcer
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	strictjson "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/authz/authz/internal/platform/budget"
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -60,14 +59,14 @@ func (req *request) lookUp(tool *wire.Resource) (wire.Verdict, error) {
 	}
 	found, err := req.findIn(ctx, header, &verdict.Context, tool.ID)
 	if tool.Properties.Absent = len(found) != 1; !tool.Properties.Absent {
-		tool.Properties.Definition = json.RawMessage(found[0])
+		tool.Properties.Definition = found[0]
 	}
 	return verdict, err
 }
 
 func (req *request) findIn(
 	ctx context.Context, header http.Header, decision *wire.DecisionContext, name string,
-) (found []jsontext.Value, err error) {
+) (found []json.RawMessage, err error) {
 	params := object{}
 	if meta := req.msg.params.within("_meta"); req.msg.isStateless() {
 		own := object{}
@@ -78,51 +77,52 @@ func (req *request) findIn(
 		}
 		params["_meta"] = encode(own)
 	}
+	pages := &wire.Pages{Listing: wire.ToolListing}
 	for range maxListPages {
-		tools, next, err := req.listPage(ctx, header, decision, params, name)
+		tools, err := req.listPage(ctx, header, decision, params, pages)
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, tools...)
-		params["cursor"] = next
-		if next == nil {
+		for _, tool := range tools {
+			if tool.ID == name && jsontext.Value(tool.Definition).IsValid() {
+				found = append(found, tool.Definition)
+			}
+		}
+		if pages.Ended {
 			return found, nil
 		}
+		params["cursor"] = encode(pages.Cursor)
 	}
 	return nil, req.lookupFailure(decision, http.StatusBadGateway)
 }
 
-// listPage returns one page's tools of a name, and the next page's cursor or nil.
 func (req *request) listPage(
-	ctx context.Context, header http.Header, decision *wire.DecisionContext, params object, name string,
-) (found []jsontext.Value, next jsontext.Value, err error) {
-	id, answer := encode("authz-"+rand.Text()), newRecorder(ctx, req.caller.Subject)
-	defer answer.memory.Release()
+	ctx context.Context, header http.Header, decision *wire.DecisionContext, params object, pages *wire.Pages,
+) ([]wire.Listed, error) {
+	id := encode("authz-" + rand.Text())
 	list := object{"jsonrpc": encode("2.0"), "id": id, "method": encode(wire.ListTools), "params": encode(params)}
-	failure := req.send(ctx, answer, header.Clone(), encode(list), decision)
-	if failure != nil && failure.body != nil { // It names the cause, or says what the person can do.
-		return nil, nil, &lookupError{failure.status, failure.body}
+	answer, failure := req.record(ctx, header.Clone(), list, decision)
+	defer answer.memory.Release()
+	if failure != nil && failure.body != nil &&
+		!pages.MayHaveEnded() { // It names the cause, or what the person can do.
+		return nil, &lookupError{failure.status, failure.body}
 	}
-	var tools []jsontext.Value
-	result := answer.responseTo(id).within("result")
-	if strictjson.Unmarshal(result["tools"], &tools, asSent) != nil {
-		if answer.status == http.StatusServiceUnavailable { // As the runner's, which names the cause.
-			cause := answer.responseTo(id).within("error").text("message")
-			text := fmt.Sprintf("%s is not available: %.300s", serverName(decision), cause)
-			failure = req.failed(notSent(wire.Unreachable), http.StatusBadGateway, text)
-			return nil, nil, &lookupError{failure.status, failure.body}
-		}
-		return nil, nil, req.lookupFailure(decision, answer.status)
+	status, response := answer.read()
+	tools, err := pages.Take(response["result"])
+	switch {
+	case err == nil:
+		return tools, nil
+	case status == http.StatusServiceUnavailable: // As the runner's, which names the cause.
+		text := fmt.Sprintf(
+			"%s is not available: %.300s",
+			serverName(decision),
+			response.within("error").text("message"),
+		)
+		failure = req.failed(notSent(wire.Unreachable), http.StatusBadGateway, text)
+		return nil, &lookupError{failure.status, failure.body}
+	default:
+		return nil, req.lookupFailure(decision, status)
 	}
-	for _, tool := range tools {
-		if members, _ := readObject(tool); members.text("name") == name && tool.IsValid() {
-			found = append(found, tool)
-		}
-	}
-	if result.text("nextCursor") != "" {
-		next = result["nextCursor"].Clone()
-	}
-	return found, next, nil
 }
 
 func (req *request) lookupFailure(decision *wire.DecisionContext, status int) error {
@@ -134,23 +134,34 @@ func (req *request) lookupFailure(decision *wire.DecisionContext, status int) er
 	return &lookupError{http.StatusBadGateway, req.msg.failure(codeInternal, text, nil)}
 }
 
-// A recorder takes the answer to a request of our own.
+// record sends a message of our own, and returns once it has the response, though the server may leave its
+// stream open. The recorder's memory must be released.
+func (req *request) record(
+	ctx context.Context, header http.Header, message object, decision *wire.DecisionContext,
+) (*recorder, *sendFailure) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	memory := answerMemory.Lease(req.caller.Subject)
+	answer := &recorder{id: message["id"], header: http.Header{}, memory: memory, hangUp: hangUp}
+	answer.hold = func(bytes int64) error { return memory.Await(ctx, bytes) }
+	return answer, req.send(ctx, answer, header, encode(message), decision)
+}
+
+// A recorder takes the answer to a message of our own.
 type recorder struct {
+	id     jsontext.Value
 	header http.Header
 	memory *budget.Lease
 	// hold waits for room while the request lasts.
-	hold func(bytes int64) error
+	hold   func(bytes int64) error
+	hangUp func()
 
 	mu     sync.Mutex
 	status int
-	body   bytes.Buffer
-}
-
-// newRecorder returns one whose memory must be released.
-func newRecorder(ctx context.Context, subject string) *recorder {
-	memory := answerMemory.Lease(subject)
-	hold := func(bytes int64) error { return memory.Await(ctx, bytes) }
-	return &recorder{header: http.Header{}, memory: memory, hold: hold}
+	size   int
+	events sse.Reader
+	// body is the whole answer, or a stream's response.
+	body []byte
 }
 
 func (r *recorder) Header() http.Header { return r.header }
@@ -165,27 +176,35 @@ func (r *recorder) WriteHeader(status int) {
 func (r *recorder) Write(chunk []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.body.Len()+len(chunk) > maxAnswerMessage {
+	if r.size += len(chunk); r.size > maxAnswerMessage {
 		return 0, errTooLong
 	}
-	if err := r.hold(answerCopies * int64(r.body.Len()+len(chunk))); err != nil {
+	if err := r.hold(answerCopies * int64(r.size)); err != nil {
 		return 0, err
 	}
-	return r.body.Write(chunk)
+	if !sse.IsStream(r.header) {
+		r.body = append(r.body, chunk...)
+		return len(chunk), nil
+	}
+	for _, e := range r.events.Feed(chunk) {
+		if r.body == nil && e.IsMessage() && r.asResponse(e.Data) != nil {
+			r.body = e.Data
+			r.hangUp()
+		}
+	}
+	return len(chunk), nil
 }
 
-// responseTo is nil if the answer has none for a request.
-func (r *recorder) responseTo(id jsontext.Value) object {
+// read returns a nil response if the answer has none.
+func (r *recorder) read() (status int, response object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	events := []event{{data: r.body.Bytes()}}
-	if mediaTypeOf(r.header) == eventStream {
-		events = new(eventReader).feed(r.body.Bytes())
-	}
-	for _, e := range events {
-		if envelope, _ := readObject(e.data); sameID(envelope["id"], id) {
-			return envelope
-		}
+	return r.status, r.asResponse(r.body)
+}
+
+func (r *recorder) asResponse(message []byte) object {
+	if envelope, _ := readObject(message); envelope["method"] == nil && sameID(envelope["id"], r.id) {
+		return envelope
 	}
 	return nil
 }

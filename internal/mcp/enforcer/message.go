@@ -24,8 +24,10 @@ const (
 
 // A client sees these errors, so none repeats anything of its body.
 var (
-	errNotJSON        = errors.New("the body is not one JSON value in UTF-8")
-	errNotObject      = errors.New("the message and a tool call's params must be JSON objects; batches are refused")
+	errNotJSON   = errors.New("the body is not one JSON value in UTF-8")
+	errNotObject = errors.New(
+		"the message, its params or a part of those is not a JSON object; batches are refused",
+	)
 	errTooManyMembers = errors.New("the message or its params has more than 64 members")
 	errAmbiguousKey   = errors.New("the message has a key that is repeated, in the wrong case, or not plain text")
 	errBadMethod      = errors.New("the message's method is not a string of plain text")
@@ -49,7 +51,7 @@ func peekMessage(w http.ResponseWriter, r *http.Request) (message, *denial) {
 	}
 	msg, err := parseMessage(body)
 	if err != nil {
-		return message{}, unreadableBody(http.StatusBadRequest, err.Error())
+		return message{}, unreadableMessage(nil, err)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return msg, nil

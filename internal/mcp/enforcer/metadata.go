@@ -24,6 +24,9 @@ func (e *Enforcer) Metadata() http.Handler { return http.HandlerFunc(e.serveMeta
 // MetadataPath is where clients look for that document.
 func (e *Enforcer) MetadataPath() string { return e.metadata.path }
 
+// CardPath is where clients look for the server's card.
+func (e *Enforcer) CardPath() string { return e.card.Path }
+
 type resourceMetadata struct {
 	path     string
 	url      string

@@ -20,8 +20,12 @@ func (e *Enforcer) Protect(next http.Handler) http.Handler { return e.protect(ne
 
 func (e *Enforcer) protect(next http.Handler, forwarding *wire.EvaluationContext) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.EscapedPath() == e.metadata.path {
+		switch path := r.URL.EscapedPath(); {
+		case wire.SameButForSlash(path, e.metadata.path):
 			e.serveMetadata(w, r)
+			return
+		case path == e.card.Path:
+			e.card.ServeHTTP(w, r)
 			return
 		}
 		r = r.Clone(r.Context()) // The header and the body are about to be replaced.
@@ -77,10 +81,8 @@ func (e *Enforcer) admit(w http.ResponseWriter, r *http.Request) (*Caller, *deni
 	if proof != nil {
 		caller.proof = &wire.Proof{ID: proof.ID, Expiry: proof.Expiry.Unix()}
 	}
-	for _, scope := range needed {
-		if !caller.HasScope(scope) {
-			return nil, insufficientScope(needed, sentAs)
-		}
+	if missing := slices.DeleteFunc(slices.Clone(needed), caller.HasScope); len(missing) > 0 {
+		return nil, insufficientScope(needed, missing, sentAs)
 	}
 	return caller, nil
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/authz/authz/internal/mcp/redact"
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -72,7 +74,7 @@ type route struct {
 	transport    http.RoundTripper
 	upstream     string
 	headers      map[string]string
-	querySecrets []pattern
+	querySecrets []redact.Pattern
 	// hidesCaller withholds the caller token.
 	hidesCaller bool
 	// isReplaced is nil where the route never changes, or comes with each decision.
@@ -83,8 +85,8 @@ func newRoute(target *url.URL, transport http.RoundTripper) *route {
 	r := &route{target: target, transport: transport}
 	for name, values := range target.Query() {
 		for _, value := range values {
-			if len(value) >= minSecretPart && secretParameter.MatchString(name) {
-				r.querySecrets = append(r.querySecrets, patternsFor(value)...)
+			if len(value) >= redact.MinSecretPart && secretParameter.MatchString(name) {
+				r.querySecrets = append(r.querySecrets, redact.PatternsFor(value)...)
 			}
 		}
 	}
@@ -135,7 +137,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	sent.caller.sent.hide(to.querySecrets...)
 	if token := sent.terms.CallerToken; token != "" {
-		sent.caller.sent.hide(patternForKind(token))
+		sent.caller.sent.hide(redact.PatternForKind(token))
 	}
 	h := hop{dispatch: sent, route: to}
 	answer, failure := h.roundTrip(h.outboundFor(r))
@@ -166,7 +168,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func isMCP(header http.Header) bool {
 	mediaType := mediaTypeOf(header)
-	return mediaType == "application/json" || mediaType == eventStream
+	return mediaType == "application/json" || mediaType == sse.MediaType
 }
 
 const copyBufferBytes = 32 << 10

@@ -1,11 +1,13 @@
 package enforcer
 
 import (
+	"crypto/rand"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/authz/authz/internal/wire"
 )
@@ -18,10 +20,18 @@ func (req *request) refuse(w http.ResponseWriter, why wire.DecisionContext) {
 	case why.Code == wire.InvalidDPoPProof:
 		req.denyAs(w, usedProof())
 	case why.Code == wire.InsufficientScope && checkScopes(strings.Fields(why.Scope)) == nil:
-		// With those that it has, so that stepping up loses none.
-		req.denyAs(w, insufficientScope(scopeSet(req.caller.Scopes, strings.Fields(why.Scope)), sentAs))
+		req.denyAs(w, insufficientScope(req.caller.Scopes, strings.Fields(why.Scope), sentAs))
+	case why.Code == wire.HeaderMismatch: // Streamable HTTP, "Server Validation"
+		writeJSON(w, http.StatusBadRequest, req.msg.failure(codeHeaderMismatch, why.Description, metaOf(why)))
 	case req.msg.id() == nil:
 		writeJSON(w, http.StatusForbidden, req.msg.failure(codeRefused, why.Description, metaOf(why)))
+	case wire.IsForWebhook(req.msg.method): // Events, "Error Handling"
+		unsupported := object{
+			"feature":  encode("deliveryMode"),
+			"value":    encode("webhook"),
+			refusalKey: encode(metaOf(why)),
+		}
+		writeJSON(w, http.StatusOK, req.msg.errorWith(codeUnsupported, why.Description, encode(unsupported)))
 	case len(req.msg.about) == 0 && !wire.OfServer.Takes(req.msg.method):
 		status := http.StatusOK // In a session, a 404 says that the session is over.
 		if req.msg.isStateless() {
@@ -37,10 +47,6 @@ func (req *request) refuse(w http.ResponseWriter, why wire.DecisionContext) {
 	}
 }
 
-func metaOf(why wire.DecisionContext) *refusalMeta {
-	return &refusalMeta{Reason: string(why.Reason), Receipt: why.Receipt, URL: why.URL}
-}
-
 // sendToPerson offers a refusal's link by URL elicitation where it can and has not yet, and otherwise
 // has the model pass it on.
 func (req *request) sendToPerson(key, toPerson, toModel string, refusal *refusalMeta) jsontext.Value {
@@ -49,12 +55,14 @@ func (req *request) sendToPerson(key, toPerson, toModel string, refusal *refusal
 	}
 	elicitation := object{
 		"method": encode("elicitation/create"),
-		"params": encode(map[string]string{"mode": "url", "url": refusal.URL, "message": toPerson}),
+		"params": encode(
+			mcp.ElicitParams{Mode: "url", URL: refusal.URL, Message: toPerson, ElicitationID: newElicitationID()},
+		),
 	}
 	result := object{
 		"resultType":    encode("input_required"),
 		"inputRequests": encode(object{key: encode(elicitation)}),
-		"_meta":         refusal.asMeta(),
+		"_meta":         refusal.withLink().asMeta(),
 	}
 	if state := req.msg.params["requestState"]; state != nil {
 		result["requestState"] = state
@@ -62,16 +70,21 @@ func (req *request) sendToPerson(key, toPerson, toModel string, refusal *refusal
 	return req.msg.response("result", result)
 }
 
-func (r *refusalMeta) asMeta() jsontext.Value { return encode(object{refusalKey: encode(r)}) }
+// newElicitationID is for a member that 2026-07-28 has dropped. Copilot CLI and Codex cannot read an
+// elicitation without it, and other clients ignore it.
+func newElicitationID() string { return rand.Text() }
 
-// Codes of JSON-RPC 2.0 §5.1 and of MCP. codeRefused is our own, outside the range that those reserve.
+// Codes of JSON-RPC 2.0 §5.1 and of MCP. codeRefused is that of Actionable Denials.
 const (
+	codeParseError     = -32700
 	codeInvalidRequest = -32600
 	codeUnknownMethod  = -32601
 	codeInvalidParams  = -32602
 	codeInternal       = -32603
 	codeHeaderMismatch = -32020
-	codeRefused        = 403
+	codeForbidden      = -32024
+	codeUnsupported    = -32026
+	codeRefused        = -31403
 )
 
 func (m *rpc) response(member string, value object) jsontext.Value {
@@ -83,10 +96,19 @@ func (m *rpc) response(member string, value object) jsontext.Value {
 }
 
 func (m *rpc) failure(code int, text string, refusal *refusalMeta) jsontext.Value {
-	failure := object{"code": encode(code), "message": encode(text)}
-	if refusal != nil {
-		failure["data"] = refusal.asMeta()
+	switch {
+	case refusal == nil:
+		return m.errorWith(code, text, nil)
+	case code == codeRefused:
+		return m.errorWith(code, text, refusal.asData())
+	default: // No other code may come with a denial.
+		return m.errorWith(code, text, encode(object{refusalKey: encode(refusal)}))
 	}
+}
+
+func (m *rpc) errorWith(code int, text string, data jsontext.Value) jsontext.Value {
+	failure := object{"code": encode(code), "message": encode(text)}
+	failure.set("data", data)
 	return m.response("error", failure)
 }
 
@@ -95,6 +117,8 @@ func (m *rpc) toolError(text string, refusal *refusalMeta) jsontext.Value {
 	switch text = strings.TrimSpace(text); {
 	case m.method != wire.CallTool && refusal == nil:
 		return m.failure(codeInternal, text, nil)
+	case wire.ExtensionOf(m.method) == wire.EventsExtension:
+		return m.failure(codeForbidden, text, refusal)
 	case m.method != wire.CallTool:
 		return m.failure(codeRefused, text, refusal)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/authz/authz/internal/platform/budget"
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -23,7 +24,8 @@ const (
 	// wait for its memory.
 	largeMessage, stallTimeout = 1 << 20, 15 * time.Second
 
-	eventStream = "text/event-stream"
+	// linger is how long a server has to close a stream after its response, so that the connection can be used again.
+	linger = time.Second
 )
 
 var errRelayEnded = errors.New("guard: the answer has been ended")
@@ -36,19 +38,28 @@ type relay struct {
 	began  time.Time
 	memory *budget.Lease
 	// hold waits for room while the answer lasts. The call has run, so it is not refused for want of it.
+	// Past the token, it also waits for the decision on that.
 	hold func(bytes int64) error
 	// writing is held by the one write that may wait for room. mu is not, so that the answer can be ended meanwhile.
 	writing sync.Mutex
 	// stalled is nil unless a large message is arriving. It is guarded by writing.
 	stalled *time.Timer
 	hangUp  context.CancelFunc
+	// outlasts is closed once the stream has been allowed to outlast its token. It is nil unless the client listens.
+	outlasts chan struct{}
 
 	mu     sync.Mutex
 	status int
 	// events is nil unless the answer is a stream. Any other is gathered in whole.
-	events *eventReader
-	whole  []byte
-	ended  bool
+	events *sse.Reader
+	// hasEventID says that the client has been sent one, from which it can resume.
+	hasEventID bool
+	// resumes is the tag of the call whose stream this one goes on with, or empty.
+	resumes string
+	// lingering is nil until a stream has had its response.
+	lingering *time.Timer
+	whole     []byte
+	ended     bool
 	// result is nil until the request has its response.
 	result   *wire.Result
 	reported bool
@@ -58,7 +69,16 @@ type relay struct {
 func newRelay(ctx context.Context, hangUp context.CancelFunc, req *request, out http.ResponseWriter) *relay {
 	r := &relay{request: req, out: out, header: http.Header{}, began: time.Now(), hangUp: hangUp}
 	r.memory = answerMemory.Lease(req.caller.Subject)
+	if wire.Listens(req.msg.method) {
+		r.outlasts = make(chan struct{})
+	}
 	r.hold = func(bytes int64) error {
+		if r.isPastToken() {
+			select {
+			case <-r.outlasts:
+			case <-ctx.Done():
+			}
+		}
 		if err := ctx.Err(); err != nil { // A handler may write late, when nothing would release the memory.
 			return err
 		}
@@ -86,8 +106,8 @@ func (r *relay) begin(status int) {
 	r.status = status
 	if coding := r.header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 		r.fail(errUnreadable)
-	} else if mediaTypeOf(r.header) == eventStream {
-		r.events = new(eventReader)
+	} else if sse.IsStream(r.header) {
+		r.events = new(sse.Reader)
 		r.sendHeader()
 		r.out.WriteHeader(status)
 	}
@@ -109,7 +129,7 @@ func (r *relay) sendHeader() {
 		header.Set(sessionHeader, binder(r.decision.BindingKey).tie("session", id))
 	}
 	if r.events != nil {
-		header.Set("Content-Type", eventStream)
+		header.Set("Content-Type", sse.MediaType)
 		header.Set("X-Accel-Buffering", "no")
 	}
 }
@@ -146,7 +166,7 @@ func (r *relay) gathered() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.events != nil {
-		return r.events.held
+		return r.events.Held()
 	}
 	return len(r.whole)
 }
@@ -160,25 +180,50 @@ func (r *relay) take(chunk []byte) error {
 	case r.events == nil && len(r.whole)+len(chunk) <= maxAnswerMessage:
 		r.whole = append(r.whole, chunk...)
 		return nil
-	case r.events == nil || r.events.held+len(chunk) > maxAnswerMessage:
+	case r.events == nil || r.events.Held()+len(chunk) > maxAnswerMessage:
 		r.fail(errTooLong)
 		return errRelayEnded
 	}
-	for _, e := range r.events.feed(chunk) {
-		var err error
-		if len(bytes.TrimSpace(e.data)) > 0 {
-			if e.data, err = r.pass(e.data); err != nil {
-				r.fail(err)
-				return errRelayEnded
-			}
-		}
-		binder(r.decision.BindingKey).tieEvent(&e)
-		if err := e.writeTo(r.out); err != nil {
+	for _, e := range r.events.Feed(chunk) {
+		if err := r.takeEvent(&e); err != nil {
 			return err
 		}
 	}
 	r.flush()
 	return nil
+}
+
+func (r *relay) takeEvent(e *sse.Event) (err error) {
+	if e.IsMessage() {
+		e.Data, err = r.pass(e.Data)
+	} else if len(bytes.TrimSpace(e.Data)) > 0 {
+		err = errWithheld
+	}
+	switch {
+	case errors.Is(err, errPastToken) && r.canResume(): // The client comes back for it with a new token.
+		r.endLocked(tokenExpired())
+		r.hangUp()
+		return errRelayEnded
+	case errors.Is(err, errWithheld), errors.Is(err, errPastToken):
+		e.Empty()
+	case err != nil:
+		r.fail(err)
+		return errRelayEnded
+	}
+	if r.result != nil && r.lingering == nil {
+		r.reportOnce()
+		r.lingering = time.AfterFunc(linger, r.hangUp)
+	}
+	r.hasEventID = binder(r.decision.BindingKey).tieEvent(e, r.requestTag()) || r.hasEventID
+	return e.Write(r.out)
+}
+
+// requestTag lets a resumed stream know the result of a call, which needs no filter. It is empty for any other.
+func (r *relay) requestTag() string {
+	if (wire.IsCall(r.msg.method) || r.msg.method == "tasks/result") && r.decision.Digest == "" {
+		return tagOf(r.msg.id())
+	}
+	return r.resumes
 }
 
 func (r *relay) Flush() {
@@ -204,11 +249,16 @@ func (r *relay) finish() {
 	switch {
 	case r.ended:
 		return
-	case r.events != nil && r.result == nil && r.msg.id() != nil && r.msg.method != wire.Listen && !r.canResume():
+	case r.events != nil && r.outlasts != nil && r.incoming.Context().Err() != nil: // This process may be stopping.
+		r.endLocked(&sendFailure{result: interrupted(wire.CallerGone), farewell: "Listen again."})
+		return
+	case r.events != nil && r.result == nil && r.msg.id() != nil && r.outlasts == nil && !r.canResume():
 		err = errBrokenOff
 	case r.events != nil:
 	case isJSON && len(body) > 0:
-		body, err = r.pass(body)
+		if body, err = r.pass(body); errors.Is(err, errWithheld) || errors.Is(err, errPastToken) {
+			err = errUnreadable
+		}
 		if err == nil && r.result == nil && r.status == http.StatusOK && r.msg.id() != nil && !looksLikeRPC(body) {
 			err = errUnreadable
 		}
@@ -237,7 +287,7 @@ func (r *relay) finish() {
 }
 
 // canResume reports whether the client can fetch the rest of a session's stream, which a server may close at any time.
-func (r *relay) canResume() bool { return r.events.hasID && !r.msg.isStateless() }
+func (r *relay) canResume() bool { return r.hasEventID && !r.msg.isStateless() }
 
 // An answerError is a fault of the server's answer. It completes a sentence that begins with the server's name.
 type answerError string
@@ -254,6 +304,16 @@ func (r *relay) badAnswer(fault answerError) *sendFailure {
 	return r.failed(interrupted(wire.BadAnswer), http.StatusBadGateway, serverName(&r.decision)+fault.Error())
 }
 
+// changedSkill has no denial, since the server has done its part.
+func (r *relay) changedSkill(fault error) *sendFailure {
+	why := &refusalMeta{Reason: string(wire.ToolChanged), Receipt: r.decision.Receipt}
+	return &sendFailure{
+		result: wire.Result{Status: wire.Failed, ErrorType: wire.DigestMismatch},
+		status: http.StatusOK,
+		body:   r.msg.failure(codeRefused, serverName(&r.decision)+fault.Error(), why),
+	}
+}
+
 // fail ends an answer that cannot be passed on. One whose caller has gone is cut short by that, and is
 // no fault of the server's.
 func (r *relay) fail(err error) {
@@ -261,6 +321,8 @@ func (r *relay) fail(err error) {
 	switch {
 	case r.incoming.Context().Err() != nil:
 		r.endLocked(r.failed(interrupted(wire.CallerGone), http.StatusServiceUnavailable, "The request was cancelled."))
+	case errors.Is(err, errChangedSkill), errors.Is(err, errChangedFile):
+		r.endLocked(r.changedSkill(err))
 	case isServers:
 		r.endLocked(r.badAnswer(fault))
 	case errors.Is(err, errListRefused):
@@ -300,8 +362,10 @@ func (r *relay) endLocked(failure *sendFailure) bool {
 			r.out.Header().Set(sessionHeader, binder(r.decision.BindingKey).tie("session", failure.session))
 		}
 		writeJSON(r.out, failure.status, failure.body)
+	case r.outlasts != nil && failure.farewell != "":
+		r.sayFarewell(failure)
 	case r.msg.id() != nil && failure.body != nil:
-		_ = (&event{data: failure.body, hasData: true}).writeTo(r.out) // Fails only when the client has gone.
+		_ = sse.Message(failure.body).Write(r.out) // Fails only when the client has gone.
 	}
 	r.flush()
 	return true
@@ -322,6 +386,9 @@ func (r *relay) close() {
 	r.stopStallTimer()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.lingering != nil {
+		r.lingering.Stop()
+	}
 	r.ended, r.whole = true, nil
 	r.memory.Release()
 	r.reportOnce()

@@ -105,7 +105,7 @@ func post[Answer any](
 		req.SetBasicAuth(url.QueryEscape(own.clientID), url.QueryEscape(password.reveal()))
 	}
 	if traceparent != "" {
-		req.Header.Set(traceparentName, traceparent)
+		req.Header.Set(wire.Traceparent, traceparent)
 	}
 	answer, err := d.issuer.sendWithin(req, maxVerdictsBytes)
 	switch {

@@ -54,7 +54,10 @@ func (req *request) serve(w http.ResponseWriter) {
 		writeJSON(w, http.StatusBadRequest, req.msg.failure(codeHeaderMismatch, text, nil))
 		return
 	}
-	req.caller.traceparent = traceparentIn(req.msg.params.within("_meta").text(traceparentName), req.incoming.Header)
+	req.caller.traceparent = wire.TraceparentIn(
+		req.msg.params.within("_meta").text(wire.Traceparent),
+		req.incoming.Header,
+	)
 	req.round = roundOf(req.msg)
 	wire.TellTrace(req.incoming.Context(), req.caller.traceparent)
 	req.takeOwnAnswers()
@@ -124,6 +127,10 @@ func (req *request) question(method string) *wire.Evaluation {
 		Resource: &wire.Resource{Type: wire.OfServer, ID: req.verifier.audience}, Context: req.forwarding,
 	}
 	q.Subject.Properties.Token = req.caller.token.raw.reveal()
+	if extension := wire.ExtensionOf(method); extension != "" {
+		q.Context = new(*cmp.Or(req.forwarding, new(wire.EvaluationContext)))
+		q.Context.Extensions = []string{extension}
+	}
 	return q
 }
 

@@ -31,6 +31,7 @@ const (
 
 var (
 	errNoTarget             = errors.New("the params do not name what the method is about, in plain text")
+	errRemovedMethod        = errors.New("this version of MCP has no such method")
 	errNoID                 = errors.New("a request needs an id")
 	errTooManySubscriptions = errors.New("a request may subscribe to a list of at most 100 resources")
 )
@@ -80,12 +81,34 @@ func readRPC(w http.ResponseWriter, r *http.Request, memory *budget.Lease) (*rpc
 	}
 	msg, err := parseRPC(body)
 	if err != nil {
-		return nil, unreadableBody(http.StatusBadRequest, err.Error())
+		return nil, unreadableMessage(msg, err)
 	}
 	return msg, nil
 }
 
+// unreadableMessage answers in JSON-RPC, with as much of the message as could be read.
+func unreadableMessage(m *rpc, fault error) *denial {
+	d, code := unreadableBody(http.StatusBadRequest, fault.Error()), codeInvalidRequest
+	switch {
+	case m == nil:
+		m = new(rpc)
+		if errors.Is(fault, errNotJSON) || errors.Is(fault, wire.ErrNotJSON) {
+			code = codeParseError
+		}
+	case errors.Is(fault, errRemovedMethod):
+		d.status, code = http.StatusNotFound, codeUnknownMethod
+	case m.id() != nil:
+		code = codeInvalidParams
+	}
+	d.body = m.failure(code, fault.Error(), nil)
+	return d
+}
+
+// removedMethods are those that 2026-07-28 lacks, and whose params would be judged here.
+var removedMethods = []string{"resources/subscribe", "resources/unsubscribe", "tasks/result"}
+
 // parseRPC accepts only a body in which any parser finds the same method, target and arguments.
+// If only the params are at fault, it returns the message too.
 func parseRPC(body []byte) (m *rpc, err error) {
 	if body, err = checkBody(body); err != nil {
 		return nil, fmt.Errorf("the body %w", err)
@@ -111,7 +134,9 @@ func parseRPC(body []byte) (m *rpc, err error) {
 		"name", "arguments", "uri", "ref", "notifications",
 		"taskId", "requestState", "inputResponses", "capabilities", "_meta")
 	if len(m.params) > maxMembers {
-		return nil, errTooManyMembers
+		return m, errTooManyMembers
+	} else if slices.Contains(removedMethods, m.method) && m.isStateless() {
+		return m, errRemovedMethod
 	}
 	if err = cmp.Or(err, checkMeta(m.params), m.checkRootsPlaces()); err == nil {
 		m.about, err = m.targets()
@@ -158,6 +183,12 @@ func (m *rpc) targets() ([]wire.Resource, error) {
 			return []wire.Resource{{Type: wire.OfTemplate, ID: ref.text("uri")}}, err
 		}
 		return nil, errNoTarget
+	case m.method == wire.GetSkill:
+		return []wire.Resource{{Type: wire.OfSkill, ID: m.params.text("uri")}}, nil
+	case m.method == wire.PollEvents, m.method == wire.StreamEvents:
+		return []wire.Resource{{Type: wire.OfEvent, ID: m.params.text("name")}}, nil
+	case m.method == wire.ReadDirectory && m.params.text("uri") != "": // It is approved as what lies below it is.
+		return []wire.Resource{{Type: wire.OfResource, ID: strings.TrimSuffix(m.params.text("uri"), "/") + "/"}}, nil
 	case m.method == wire.Listen:
 		return subscriptionsIn(m.params["notifications"])
 	case wire.OfResource.Takes(m.method):
@@ -193,12 +224,18 @@ func (m *rpc) opensURLs() bool {
 
 // name is what Mcp-Name mirrors, or "".
 func (m *rpc) name() string {
-	if wire.IsCall(m.method) {
-		return m.about[0].ID
-	} else if strings.HasPrefix(m.method, "tasks/") {
+	switch {
+	case strings.HasPrefix(m.method, "tasks/"):
 		return m.params.text("taskId")
+	case m.method == wire.ReadDirectory:
+		return m.params.text("uri")
+	case wire.IsForWebhook(m.method):
+		return m.params.text("name")
+	case len(m.about) == 1 && m.method != wire.Listen:
+		return m.about[0].ID
+	default:
+		return ""
 	}
-	return ""
 }
 
 // mismatchIn names a routing header that does not agree with the body, or that the version requires and is missing.
@@ -208,7 +245,7 @@ func (m *rpc) mismatchIn(header http.Header) string {
 		return methodHeader
 	}
 	names := header.Values(nameHeader)
-	needsName := len(names) > 0 || required && wire.IsCall(m.method)
+	needsName := len(names) > 0 || required && (wire.IsCall(m.method) || wire.OfEvent.Takes(m.method))
 	if needsName && (len(names) != 1 || decodeHeader(names[0]) != m.name()) {
 		return nameHeader
 	}

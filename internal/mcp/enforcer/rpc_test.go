@@ -3,7 +3,6 @@ package enforcer
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -39,25 +38,6 @@ func FuzzParseRPC(f *testing.F) {
 				!bytes.Equal(lax.Params.Arguments, msg.params["arguments"])) ||
 			msg.method == wire.Respond && lax.Method != "" {
 			t.Errorf("%s is read as %+v and as %+v", body, msg, lax)
-		}
-	})
-}
-
-func FuzzEventReader(f *testing.F) {
-	f.Add([]byte("\ufeffid: 1\r\ndata: a\rdata:b\n\r\n: x\n\nother: y\n\ndata\n\n"), uint8(9))
-	f.Fuzz(func(t *testing.T, stream []byte, at uint8) {
-		whole, cut, pieces := new(eventReader).feed(stream), min(int(at), len(stream)), new(eventReader)
-		if split := append(pieces.feed(stream[:cut]), pieces.feed(stream[cut:])...); !reflect.DeepEqual(split, whole) {
-			t.Errorf("%q has %v whole, and %v in pieces", stream, whole, split)
-		}
-		for _, e := range whole {
-			var written bytes.Buffer
-			if err := e.writeTo(&written); err != nil {
-				t.Fatal(err)
-			}
-			if again := new(eventReader).feed(written.Bytes()); len(again) != 1 || !bytes.Equal(again[0].data, e.data) {
-				t.Errorf("%q is read again as %v", written.Bytes(), again)
-			}
 		}
 	})
 }

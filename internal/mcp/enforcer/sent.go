@@ -2,10 +2,11 @@ package enforcer
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/maypok86/otter/v2"
+
+	"github.com/authz/authz/internal/mcp/redact"
 )
 
 // maxRecentPatterns is for one subject. Most credentials have one pattern.
@@ -23,9 +24,9 @@ type sentCredentials struct {
 }
 
 // hiddenPatterns is a function for the reason that a secret is. It may be nil.
-type hiddenPatterns func() []pattern
+type hiddenPatterns func() []redact.Pattern
 
-func (h hiddenPatterns) list() []pattern {
+func (h hiddenPatterns) list() []redact.Pattern {
 	if h == nil {
 		return nil
 	}
@@ -33,11 +34,11 @@ func (h hiddenPatterns) list() []pattern {
 }
 
 // with keeps the last so many.
-func (h hiddenPatterns) with(more []pattern, most int) hiddenPatterns {
-	all := slices.DeleteFunc(slices.Clone(h.list()), func(p pattern) bool { return slices.Contains(more, p) })
+func (h hiddenPatterns) with(more []redact.Pattern, most int) hiddenPatterns {
+	all := slices.DeleteFunc(slices.Clone(h.list()), func(p redact.Pattern) bool { return slices.Contains(more, p) })
 	all = append(all, more...)
 	all = all[max(len(all)-most, 0):]
-	return func() []pattern { return all }
+	return func() []redact.Pattern { return all }
 }
 
 // recentPatterns are those of each subject's latest credentials, which a resumed stream or a task's result can repeat.
@@ -66,9 +67,9 @@ func (s *sentCredentials) currentVersion() string {
 
 // add is called before a credential is sent to an upstream.
 func (s *sentCredentials) add(upstream string, held *credential) {
-	patterns := []pattern{patternForKind(s.token.raw.reveal())}
-	if !strings.HasPrefix(held.token.reveal(), patterns[0].characters) { // It is no JWT of authz's.
-		patterns = patternsFor(held.token.reveal())
+	patterns := []redact.Pattern{redact.PatternForKind(s.token.raw.reveal())}
+	if !patterns[0].Begins(held.token.reveal()) { // It is no JWT of authz's.
+		patterns = redact.PatternsFor(held.token.reveal())
 	}
 	s.hide(patterns...)
 	s.recent.Compute(s.token.claims.Subject, func(before hiddenPatterns, _ bool) (hiddenPatterns, otter.ComputeOp) {
@@ -81,13 +82,13 @@ func (s *sentCredentials) add(upstream string, held *credential) {
 	}
 }
 
-func (s *sentCredentials) hide(patterns ...pattern) {
+func (s *sentCredentials) hide(patterns ...redact.Pattern) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.own = s.own.with(patterns, len(s.own.list())+len(patterns))
 }
 
-func (s *sentCredentials) patterns() []pattern {
+func (s *sentCredentials) patterns() []redact.Pattern {
 	recent, _ := s.recent.GetIfPresent(s.token.claims.Subject)
 	s.mu.Lock()
 	defer s.mu.Unlock()

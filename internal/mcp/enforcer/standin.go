@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -88,6 +89,10 @@ func (h hop) resultFrom(offer *wire.Offer) object {
 		result[wire.ResourceListing.Member] = encode([]object{})
 	case wire.ListTemplates:
 		result[wire.TemplateListing.Member] = encode([]object{})
+	case wire.ListSkills:
+		result[wire.SkillListing.Member] = encode([]object{})
+	case wire.ListEvents:
+		result[wire.EventListing.Member] = encode([]object{})
 	}
 	return result
 }
@@ -100,7 +105,7 @@ func (h hop) introduce(offer *wire.Offer, result object) {
 	if offer.HasResources {
 		capabilities["resources"] = encode(object{})
 	}
-	result["capabilities"] = encode(capabilities)
+	result["capabilities"] = encode(honoured(capabilities, h.msg.isStateless()))
 	if offer.Instructions != "" {
 		result[wire.Instructions] = encode(offer.Instructions)
 	}
@@ -229,7 +234,7 @@ func (h hop) sendOwn(
 	}
 	body := encode(message)
 	own, _ := http.NewRequestWithContext(ctx, http.MethodPost, "", bytes.NewReader(body)) // These cannot be wrong.
-	own.Header.Set("Accept", "application/json, "+eventStream)
+	own.Header.Set("Accept", "application/json, "+sse.MediaType)
 	if session != "" || message["id"] == nil {
 		own.Header[versionHeader] = like.Header.Values(versionHeader)
 	}
@@ -245,18 +250,6 @@ func (h hop) sendOwn(
 	if answer.StatusCode >= http.StatusMultipleChoices {
 		return nil, refused()
 	}
-	awaitResponse(answer)
+	_, _ = sse.ReadAnswer(own, answer, maxAnswerBytes) // If the session has not begun, the caller's own request fails.
 	return answer.Header, nil
-}
-
-// awaitResponse reads an answer up to its first message, since a server may leave a stream open after that.
-func awaitResponse(answer *http.Response) {
-	events, chunk := new(eventReader), make([]byte, 4<<10)
-	hasData := func(e event) bool { return len(bytes.TrimSpace(e.data)) > 0 }
-	for read := 0; read < maxAnswerBytes; {
-		n, err := answer.Body.Read(chunk)
-		if read += n; err != nil || slices.ContainsFunc(events.feed(chunk[:n]), hasData) {
-			return
-		}
-	}
 }

@@ -9,11 +9,14 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/authz/authz/internal/mcp/card"
 	"github.com/authz/authz/internal/platform/serving"
 	"github.com/authz/authz/internal/platform/telemetry"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
@@ -71,6 +74,21 @@ func (t *table) add(route Route, log *slog.Logger) error {
 	return nil
 }
 
+// at returns the fronts at a path, and that path as a route has it. A route's own path comes before
+// another's card, and before a path that differs by its final slash.
+func (t *table) at(path string) (fronts []*front, known string) {
+	spellings := []string{path, wire.OtherSlash(path)}
+	if resource, isCard := strings.CutSuffix(path, card.Suffix); isCard {
+		spellings = append(spellings, resource, resource+"/")
+	}
+	for _, known := range spellings {
+		if fronts := t.byPath[known]; fronts != nil {
+			return fronts, known
+		}
+	}
+	return nil, ""
+}
+
 func (g *Gateway) table() table {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
@@ -79,10 +97,10 @@ func (g *Gateway) table() table {
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.EscapedPath()
-	switch f := g.enter(r.Host, path); {
+	switch f, known := g.enter(r.Host, path); {
 	case f != nil:
 		defer f.open.Add(-1)
-		telemetry.ObserverFrom(r.Context()).Routed(path) // It is one that a route has.
+		telemetry.ObserverFrom(r.Context()).Routed(known)
 		serving.ServeUntil(f.streams.ended, f.handler, w, r)
 	case path != healthPath && path != readyPath || r.Method != http.MethodGet && r.Method != http.MethodHead:
 		http.NotFound(w, r)
@@ -104,15 +122,15 @@ func (g *Gateway) isReady(ctx context.Context) bool {
 
 // enter finds a request's front, and counts the request under the lock, so that no Update finds that front idle.
 // It looks at the host only where it must, since a proxy in front may rewrite it.
-func (g *Gateway) enter(host, path string) *front {
+func (g *Gateway) enter(host, path string) (_ *front, known string) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	fronts := g.routes.byPath[path]
+	fronts, known := g.routes.at(path)
 	for _, f := range fronts {
 		if len(fronts) == 1 || f.isAt(host) {
 			f.open.Add(1)
-			return f
+			return f, known
 		}
 	}
-	return nil
+	return nil, ""
 }

@@ -44,6 +44,7 @@ func TestRequestsGoByPathAndThenByHost(t *testing.T) {
 		"http://a.example/mcp":     "https://a.example" + metadata + "/mcp",
 		"http://B.example:443/mcp": "https://b.example" + metadata + "/mcp",
 		"http://rewritten/only":    "https://a.example" + metadata + "/only",
+		"http://a.example/only/":   "https://a.example" + metadata + "/only",
 		"http://c.example/":        "https://c.example" + metadata,
 	} {
 		if got := get(t, g, target).Header().Get("WWW-Authenticate"); !strings.Contains(got, `"`+want+`"`) {
@@ -55,7 +56,7 @@ func TestRequestsGoByPathAndThenByHost(t *testing.T) {
 		t.Errorf("got the metadata %s", got)
 	}
 	for _, path := range []string{
-		"/mcp", "/only/", "/only/below", "//only", "/x/../only", "/%6Fnly", "/Only", metadata + "/other",
+		"/mcp", "/only//", "/only/below", "//only", "/x/../only", "/%6Fnly", "/Only", metadata + "/other",
 	} {
 		if got := get(t, g, "http://other.example"+path).Code; got != http.StatusNotFound {
 			t.Errorf("%s: got %d, want 404", path, got)

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/authz/authz/internal/mcp/redact"
 	"github.com/authz/authz/internal/platform/fetch"
+	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -104,7 +106,7 @@ func (t *backendTransport) isOpen(ctx context.Context, url string) bool {
 	return stranger.list(ctx, &Report{URL: url}) == nil
 }
 
-// backendTransport reads each answer to its end, within a visit's limits.
+// backendTransport reads each answer whole, within a visit's limits.
 type backendTransport struct {
 	*Backend
 	way    http.RoundTripper
@@ -137,9 +139,13 @@ func (t *backendTransport) RoundTrip(request *http.Request) (*http.Response, err
 	}
 	defer answer.Body.Close()
 	if answer.StatusCode >= http.StatusMultipleChoices && answer.StatusCode < http.StatusBadRequest {
-		return nil, &fetch.StatusError{Status: answer.StatusCode}
+		location := answer.Header.Get("Location")
+		if t.Credential != nil {
+			location = redact.Text(location, redact.PatternsFor(t.Credential.Token))
+		}
+		return nil, &fetch.StatusError{Status: answer.StatusCode, Location: wire.ShowLocation(request.URL, location)}
 	}
-	body, err := io.ReadAll(io.LimitReader(answer.Body, maxBytes+1))
+	body, err := sse.ReadAnswer(request, answer, maxBytes+1)
 	answer.Body = io.NopCloser(bytes.NewReader(body))
 	answer.ContentLength = int64(len(body))
 	return answer, err

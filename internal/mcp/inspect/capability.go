@@ -44,9 +44,9 @@ func declare(capabilities []Capability) *mcp.ClientCapabilities {
 		case Roots:
 			declared.RootsV2 = &mcp.RootCapabilities{} //nolint:staticcheck // Clients still declare it.
 		case Tasks:
-			declared.AddExtension("io.modelcontextprotocol/tasks", nil)
+			declared.AddExtension(wire.TasksExtension, nil)
 		case Apps:
-			declared.AddExtension("io.modelcontextprotocol/ui", map[string]any{"mimeTypes": []string{pageType}})
+			declared.AddExtension(wire.AppsExtension, map[string]any{"mimeTypes": []string{pageType}})
 		}
 	}
 	return declared
@@ -178,7 +178,7 @@ func (f *variants) addText(text Text, shown *Report) {
 	i := slices.IndexFunc(texts, func(listed Text) bool { return listed.Kind == text.Kind && listed.ID == text.ID })
 	switch {
 	case i < 0:
-		if f.fits(len(text.Members), len(texts) < maxTools+3*maxOffers) {
+		if f.fits(len(text.Members), len(texts) < maxTools+5*maxOffers) {
 			f.report.Texts = append(f.report.Texts, text)
 			f.report.adoptOffer(text.Text, shown)
 		}
@@ -206,11 +206,15 @@ func (f *variants) finish() {
 	}
 }
 
-// adoptOffer copies the prompt, template or resource of a text from another report.
+// adoptOffer copies the entry of a text from another report.
 func (r *Report) adoptOffer(text wire.Text, from *Report) {
 	switch text.Kind {
 	case wire.OfPrompt:
-		r.Prompts = adopt(r.Prompts, from.Prompts, func(p Prompt) bool { return p.Name == text.ID })
+		r.Prompts = adopt(r.Prompts, from.Prompts, func(p Named) bool { return p.Name == text.ID })
+	case wire.OfEvent:
+		r.Events = adopt(r.Events, from.Events, func(e Named) bool { return e.Name == text.ID })
+	case wire.OfSkill:
+		r.Skills = adopt(r.Skills, from.Skills, func(s Skill) bool { return s.URI == text.ID })
 	case wire.OfTemplate:
 		r.Templates = adopt(r.Templates, from.Templates, func(t Template) bool { return t.URITemplate == text.ID })
 	case wire.OfResource:

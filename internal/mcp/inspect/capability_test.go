@@ -104,7 +104,7 @@ func TestOffersAndAnAppsPagesAreRead(t *testing.T) {
 		"[show-blob] 7 false false", "[show-giant] 0 false true", "[show-long] 262144 true false",
 		"[show-none] 0 false true", "[show-text] 18 false false",
 	})
-	assert.DeepEqual(t, "the prompts", report.Prompts, []inspect.Prompt{{Name: "greet", Description: "Greets."}})
+	assert.DeepEqual(t, "the prompts", report.Prompts, []inspect.Named{{Name: "greet", Description: "Greets."}})
 	assert.Equal(t, "the resources", len(report.Resources), 5)
 	assert.Equal(t, "the template's prefix", report.Templates[0].Prefix, "notes://team/")
 	assert.Equal(t, "the failure and the notes", report.Failure+strings.Join(report.Notes, ""), "")

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 
-	strictjson "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -19,17 +18,24 @@ func (v *visit) connect(ctx context.Context, url string) (*mcp.ClientSession, er
 	v.ctx = ctx
 	transport := &mcp.StreamableClientTransport{
 		Endpoint: url, HTTPClient: &http.Client{Transport: v}, MaxRetries: -1,
-		DisableStandaloneSSE: true, // The fetcher reads each answer to its end.
+		DisableStandaloneSSE: true, // The fetcher reads each answer whole.
 	}
 	client := mcp.NewClient(
 		&mcp.Implementation{Name: "authz-inspector", Version: "1"},
 		&mcp.ClientOptions{Capabilities: declare(v.capabilities)},
 	)
+	for _, list := range wire.Listings {
+		_ = mcp.AddSendingCustomMethod[*pageParams, *mcp.ResultBase](client, unparsed+list.Method) // None is MCP's own.
+	}
 	session, err := client.Connect(ctx, tappedTransport{transport, v}, nil)
 	if err != nil {
 		return nil, v.explain(err)
 	}
 	v.offers = cmp.Or(session.InitializeResult().Capabilities, &mcp.ServerCapabilities{})
+	var hello struct {
+		Capabilities struct{ Events json.RawMessage }
+	}
+	v.offersEvents = json.Unmarshal(v.lastResult(), &hello) == nil && hello.Capabilities.Events != nil
 	return session, nil
 }
 
@@ -81,43 +87,54 @@ func (v *visit) list(ctx context.Context, report *Report) error {
 }
 
 func (v *visit) readTools(ctx context.Context, session *mcp.ClientSession, report *Report) error {
-	cursor, seen := "", map[string]bool{}
+	pages := &wire.Pages{Listing: wire.ToolListing}
 	for range maxPages {
-		seen[cursor] = true
-		// The SDK's own result drops members and whole tools, and rounds numbers.
-		if _, err := session.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor}); err != nil {
+		entries, err := v.nextPage(ctx, session, pages)
+		switch {
+		case errors.Is(err, wire.ErrNotAList):
+			return failf("Its answer to tools/list is not a list of tools. Ask its author to correct that.")
+		case errors.Is(err, wire.ErrEndlessList):
+			return failf("Its list of tools never ends: %v. Ask its author to correct that.", err)
+		case err != nil:
 			return err
 		}
-		var page struct {
-			Tools []json.RawMessage `json:"tools"`
-			Next  string            `json:"nextCursor"`
-		}
-		if err := strictjson.Unmarshal(v.lastResult(), &page); err != nil || page.Tools == nil {
-			return failf("Its answer to tools/list is not a list of tools. Ask its author to correct that.")
-		}
-		for _, raw := range page.Tools {
+		for _, entry := range entries {
 			if len(report.Tools) == maxTools {
 				return failf("It has more than %d tools, which is the most that are read. Enter it by hand.", maxTools)
 			}
-			tool, err := readTool(raw, len(report.Tools)+1)
+			tool, err := readTool(entry.Definition, len(report.Tools)+1)
 			if err != nil {
 				return err
 			}
 			report.Tools = append(report.Tools, tool)
-			report.addText(wire.OfTool, tool.Name, raw)
+			report.addText(wire.OfTool, tool.Name, entry.Definition)
 		}
-		if cursor = page.Next; cursor == "" {
+		if pages.Ended {
 			return nil
-		} else if seen[cursor] {
-			return failf(
-				"Its list of tools never ends: a page leads back to an earlier one. Ask its author to correct that.",
-			)
 		}
 	}
 	return failf(
 		"Its list of tools has more than %d pages, which is the most that are read. Enter it by hand.",
 		maxPages,
 	)
+}
+
+// pageParams can hold an empty cursor, which the SDK's own cannot.
+type pageParams struct {
+	mcp.ParamsBase
+	Cursor *string `json:"cursor,omitempty"`
+}
+
+// nextPage reads the result as it was sent, since the SDK's own drops members and whole tools, and rounds numbers.
+func (v *visit) nextPage(ctx context.Context, session *mcp.ClientSession, pages *wire.Pages) ([]wire.Listed, error) {
+	params := &pageParams{Cursor: pages.Cursor}
+	_, err := mcp.CallCustomMethod[*pageParams, *mcp.ResultBase](ctx, session, unparsed+pages.Method, params)
+	if _, refused := errors.AsType[*jsonrpc.Error](err); refused && pages.MayHaveEnded() {
+		return pages.Take(nil)
+	} else if err != nil {
+		return nil, err
+	}
+	return pages.Take(v.lastResult())
 }
 
 // explain words a failure from what the visit saw. The SDK's errors quote the server, which may quote the token.

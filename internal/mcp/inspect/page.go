@@ -8,15 +8,13 @@ import (
 	"strings"
 	"time"
 
-	strictjson "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/wire"
 )
 
 const (
-	pageScheme = "ui://"
-	pageType   = "text/html;profile=mcp-app"
+	pageType = "text/html;profile=mcp-app"
 
 	// So many pages are named, and so much is kept of each and of all.
 	maxAppPages, maxPageBytes, maxAllPageBytes = 50, 256 << 10, 1 << 20
@@ -37,30 +35,11 @@ type Page struct {
 	Unread string `json:"unread,omitempty"`
 }
 
-// pageOf returns the URI that a tool's definition, or its text, names. The flat key is the extension's earlier one.
-func pageOf(definition json.RawMessage) string {
-	var tool struct {
-		Meta map[string]json.RawMessage `json:"_meta"`
-	}
-	if strictjson.Unmarshal(definition, &tool) != nil {
-		return ""
-	}
-	var flat string
-	_ = strictjson.Unmarshal(tool.Meta["ui/resourceUri"], &flat) // What is no string names nothing.
-	uri := cmp.Or(textIn(tool.Meta["ui"], "resourceUri"), flat)
-	if !isPage(uri) {
-		return ""
-	}
-	return uri
-}
-
-func isPage(uri string) bool { return strings.HasPrefix(uri, pageScheme) && len(uri) <= catalog.MaxURI }
-
 // namePages lists those that the tools name, in any of their forms, and then those that are only listed.
 func (r *Report) namePages() {
 	isPartial := false
 	name := func(tool string, definition json.RawMessage) {
-		uri := pageOf(definition)
+		uri := wire.PageOf(definition)
 		switch i := slices.IndexFunc(r.Pages, func(page Page) bool { return page.URI == uri }); {
 		case uri == "":
 		case i >= 0 && !slices.Contains(r.Pages[i].Tools, tool):
@@ -81,7 +60,7 @@ func (r *Report) namePages() {
 	for _, resource := range r.Resources {
 		uri := resource.URI
 		switch {
-		case !isPage(uri) || resource.MIMEType != pageType: // Any other resource may be someone's data.
+		case !wire.IsPage(uri) || resource.MIMEType != pageType: // Any other resource may be someone's data.
 		case slices.ContainsFunc(r.Pages, func(page Page) bool { return page.URI == uri }):
 		case len(r.Pages) < maxAppPages:
 			r.Pages = append(r.Pages, Page{URI: uri, Tools: []string{}})

@@ -32,9 +32,11 @@ type Report struct {
 	AuthorizationServers []string `json:"authorization_servers,omitempty"`
 	// Tools are in the server's order, followed by those that need capabilities.
 	Tools     []Tool     `json:"tools"`
-	Prompts   []Prompt   `json:"prompts,omitempty"`
+	Prompts   []Named    `json:"prompts,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
 	Templates []Template `json:"templates,omitempty"`
+	Skills    []Skill    `json:"skills,omitempty"`
+	Events    []Named    `json:"events,omitempty"`
 	Pages     []Page     `json:"pages,omitempty"`
 	// Texts are all else that a model reads of it.
 	Texts []Text `json:"texts,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	strictjson "github.com/go-json-experiment/json"
@@ -12,6 +13,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
+
+// unparsed comes before a method that the SDK is to send without knowing it. The tap takes it off.
+const unparsed = "unparsed:"
 
 // tappedTransport shows a visit each result as the server sent it, in JSON or in an event stream.
 type tappedTransport struct {
@@ -36,6 +40,7 @@ type tappedConnection struct {
 
 func (c *tappedConnection) Write(ctx context.Context, message jsonrpc.Message) error {
 	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
+		request.Method = strings.TrimPrefix(request.Method, unparsed)
 		if slices.Contains(c.visit.capabilities, Tasks) {
 			request.Params = withTasks(request.Method, request.Params)
 		}

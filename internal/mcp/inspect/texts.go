@@ -63,12 +63,11 @@ func (r *Report) addIntroduction(result json.RawMessage) {
 	r.addText(wire.OfServer, wire.ServerInfo, hello.Meta[mcp.MetaKeyServerInfo])
 }
 
-// An offerList is one of prompts, templates or resources.
+// An offerList is any but that of tools.
 type offerList struct {
 	wire.Listing
 	noun      string
 	isOffered bool
-	request   func(cursor string) error
 }
 
 // readOffers returns an error only for an answer that repeats the token.
@@ -80,20 +79,13 @@ func (v *visit) readOffers(
 ) error {
 	until := time.Now().Add(offersTime)
 	for _, list := range []offerList{
-		{wire.PromptListing, "prompts", offers.Prompts != nil, func(cursor string) error {
-			_, err := session.ListPrompts(ctx, &mcp.ListPromptsParams{Cursor: cursor})
-			return err
-		}},
-		{wire.TemplateListing, "resource templates", offers.Resources != nil, func(cursor string) error {
-			_, err := session.ListResourceTemplates(ctx, &mcp.ListResourceTemplatesParams{Cursor: cursor})
-			return err
-		}},
-		{wire.ResourceListing, "resources", offers.Resources != nil, func(cursor string) error {
-			_, err := session.ListResources(ctx, &mcp.ListResourcesParams{Cursor: cursor})
-			return err
-		}},
+		{wire.PromptListing, "prompts", offers.Prompts != nil},
+		{wire.TemplateListing, "resource templates", offers.Resources != nil},
+		{wire.SkillListing, "skills", offers.Extensions[wire.SkillsExtension] != nil},
+		{wire.EventListing, "events", offers.Extensions[wire.EventsExtension] != nil || v.offersEvents},
+		{wire.ResourceListing, "resources", offers.Resources != nil},
 	} {
-		if !list.isOffered || v.readOfferPages(list, until, report) {
+		if !list.isOffered || v.readOfferPages(ctx, session, list.Listing, until, report) {
 			continue
 		}
 		if err := v.secrets.quotation(); err != nil {
@@ -108,35 +100,22 @@ func (v *visit) readOffers(
 }
 
 // readOfferPages reports whether it came to the list's end.
-func (v *visit) readOfferPages(list offerList, until time.Time, report *Report) bool {
-	cursor, room := "", maxOffers
-	for pages := 0; pages < maxPages && time.Now().Before(until); pages++ {
-		if err := list.request(cursor); err != nil {
+func (v *visit) readOfferPages(
+	ctx context.Context, session *mcp.ClientSession, list wire.Listing, until time.Time, report *Report,
+) bool {
+	pages, room := &wire.Pages{Listing: list}, maxOffers
+	for read := 0; read < maxPages && time.Now().Before(until); read++ {
+		entries, err := v.nextPage(ctx, session, pages)
+		if err != nil {
 			refusal, refused := errors.AsType[*jsonrpc.Error](err)
 			return refused && refusal.Code == jsonrpc.CodeMethodNotFound
 		}
-		var page map[string]json.RawMessage
-		var entries []json.RawMessage
-		if strictjson.Unmarshal(v.lastResult(), &page) != nil ||
-			strictjson.Unmarshal(page[list.Member], &entries) != nil {
-			return false
-		}
 		for _, entry := range entries[:min(len(entries), room)] {
-			report.addOffer(wire.ListedBy(list.Method), textIn(entry, list.NameKey), entry)
+			report.addOffer(wire.ListedBy(list.Method), entry.ID, entry.Definition)
 		}
-		room, cursor = room-len(entries), textIn(v.lastResult(), "nextCursor")
-		if room <= 0 || cursor == "" {
-			return room >= 0 && cursor == ""
+		if room -= len(entries); room <= 0 || pages.Ended {
+			return room >= 0 && pages.Ended
 		}
 	}
 	return false
-}
-
-// textIn is "" for a member that is no string.
-func textIn(object json.RawMessage, key string) (text string) {
-	var members map[string]json.RawMessage
-	if strictjson.Unmarshal(object, &members) != nil || strictjson.Unmarshal(members[key], &text) != nil {
-		return ""
-	}
-	return text
 }

@@ -26,6 +26,8 @@ type visit struct {
 
 	// offers is nil until the handshake has succeeded.
 	offers *mcp.ServerCapabilities
+	// offersEvents says that it declares that extension in its earlier place, which the SDK does not read.
+	offersEvents bool
 
 	mu        sync.Mutex
 	bytes     int64

@@ -138,7 +138,7 @@ func (x *exchange) follow(c *call, line []byte) (*message, *refusal) {
 	if line != nil {
 		input = p.input
 	}
-	if c.method == wire.Listen { // It never finishes, and so must not keep its process.
+	if wire.Listens(c.method) { // It never finishes, and so must not keep its process.
 		defer p.lend()()
 	}
 	quiet := time.NewTicker(keepAlive)
@@ -199,7 +199,7 @@ func (x *exchange) afterEnd(c *call, wasSent bool) (*message, *refusal) {
 	default:
 	}
 	switch {
-	case c.method == wire.Listen:
+	case wire.Listens(c.method):
 		return listenEnded(c.clientID), nil
 	case wasSent:
 		return nil, refuse(http.StatusBadGateway, "The server %s ended before it answered. "+

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/authz/authz/internal/mcp/enforcer"
+	"github.com/authz/authz/internal/mcp/redact"
 )
 
 const (
@@ -35,7 +35,7 @@ type output struct {
 }
 
 func newOutput(log *slog.Logger, secrets []string) *output {
-	return &output{log: log, redact: enforcer.Redact(secrets...), limiter: rate.NewLimiter(linesPerSecond, linesBurst)}
+	return &output{log: log, redact: redact.Remover(secrets...), limiter: rate.NewLimiter(linesPerSecond, linesBurst)}
 }
 
 // readMessages returns why there are no more.

@@ -52,7 +52,7 @@ func (p *process) takeResponse(m *message) {
 	if c.round == "" { // Else it is kept for the client's next round.
 		delete(p.calls, c.id)
 	}
-	if c.method == wire.Listen && m.Result != nil {
+	if wire.Listens(c.method) && m.Result != nil {
 		m = listenEnded(c.clientID)
 	}
 	c.settle()
@@ -71,7 +71,7 @@ func (p *process) routeNotification(m *message) []delivery {
 	case m.Method == noticeCancelled:
 		return p.routeCancellation(m)
 	case subscription != nil:
-		if c := p.callOf(subscription); c != nil && c.method == wire.Listen {
+		if c := p.callOf(subscription); c != nil && wire.Listens(c.method) {
 			return c.deliver(m.withParams(m.Params.withMeta(mcp.MetaKeySubscriptionID, c.clientID)))
 		}
 	case m.Method == noticeUpdated || listChanges[m.Method] != "":
@@ -93,7 +93,7 @@ func (c *call) deliver(m *message) []delivery {
 // routeCancellation takes back a server's request, or ends a stateless server's subscription.
 func (p *process) routeCancellation(m *message) []delivery {
 	id := m.Params["requestId"]
-	if c := p.callOf(id); c != nil && c.method == wire.Listen && p.isStateless {
+	if c := p.callOf(id); c != nil && wire.Listens(c.method) && p.isStateless {
 		delete(p.calls, c.id)
 		c.response <- listenEnded(c.clientID)
 		return nil
@@ -113,7 +113,7 @@ func (p *process) routeCancellation(m *message) []delivery {
 // routeRemark is for a notification that names no call, such as a line of the server's log. Where it could be about
 // the call of either of two holders, neither gets it.
 func (p *process) routeRemark(m *message) []delivery {
-	latest := p.latestCall(func(c *call) bool { return c.method != wire.Listen })
+	latest := p.latestCall(func(c *call) bool { return !wire.Listens(c.method) })
 	if latest == nil {
 		if p.isShared {
 			return nil
@@ -129,7 +129,7 @@ func (p *process) routeRemark(m *message) []delivery {
 // hasOtherHolder reports whether a call of another client or sub-agent is under way beside this one.
 func (p *process) hasOtherHolder(c *call) bool {
 	for _, other := range p.calls {
-		if other.clientID != nil && other.holder != c.holder && other.method != wire.Listen {
+		if other.clientID != nil && other.holder != c.holder && !wire.Listens(other.method) {
 			return true
 		}
 	}

@@ -72,7 +72,8 @@ func completed(method string, m *message) *message {
 		return m
 	}
 	result := m.Result.with(resultTypeKey, encode("complete"))
-	if method == wire.Discover || method == wire.ReadResource || wire.ListedBy(method) != "" {
+	if method == wire.Discover || method == wire.ReadResource || method == wire.GetSkill ||
+		wire.ListedBy(method) != "" {
 		result["ttlMs"], result["cacheScope"] = encode(0), encode("private")
 	}
 	return success(m.ID, result)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/authz/authz/dpop"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/card"
 	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/mcp/toolcall"
 	"github.com/authz/authz/internal/platform/budget"
@@ -83,7 +84,7 @@ func New(parts Parts) *Servers {
 	return &Servers{parts: parts, lookups: map[*tenant.Tenant]*lookups{}, fronts: map[frontKey]*front{}}
 }
 
-// Serve answers a request to a server's URL, or for its metadata. Streams end with stopping.
+// Serve answers a request to a server's URL, or for its metadata or its card. Streams end with stopping.
 func (s *Servers) Serve(
 	stopping context.Context,
 	t *tenant.Tenant,
@@ -130,7 +131,7 @@ func busy(w http.ResponseWriter, text string) {
 func (s *Servers) find(t *tenant.Tenant, name string, r *http.Request) (*catalog.Server, error) {
 	server := t.Catalog.Cached().Server(name)
 	scheme, _, hasToken := strings.Cut(r.Header.Get("Authorization"), " ")
-	isMetadata := strings.HasPrefix(r.URL.Path, MetadataPath)
+	isMetadata := strings.HasPrefix(r.URL.Path, MetadataPath) || strings.HasSuffix(r.URL.Path, card.Suffix)
 	if server.IsServed() && hasToken && !isMetadata && (!server.RequireDPoP || strings.EqualFold(scheme, dpop.Header)) {
 		return server, nil
 	}

@@ -41,7 +41,7 @@ func (f liveFacts) Arguments() (found policy.Arguments) {
 	recorded.Digest = f.Tenant.Key().Derive("arguments", f.args.sum)
 	recorded.Arguments = f.args.logged(f.tool.LogArgs)
 	f.id = f.derive("call", f.tool.Name, f.pin.Shown, f.args.sum)
-	return policy.Arguments{Values: f.args.forConditions, Unfit: f.checkForm()}
+	return policy.Arguments{Values: f.args.forConditions, Unfit: f.checkForm(), Mismatch: f.checkHeaders()}
 }
 
 func (f liveFacts) Usage() (usage policy.Usage, err error) {
@@ -62,6 +62,17 @@ func (c *call) permitTool() error {
 	return c.offerNextRound()
 }
 
+func (c *call) checkHeaders() error {
+	if len(c.Action.Properties.Headers) == 0 {
+		return nil
+	}
+	input, unusable := c.pin.schema()
+	if unusable != nil {
+		return nil //nolint:nilerr // checkForm refuses the call.
+	}
+	return checkMirrors(input.Document(), c.args.values, c.Action.Properties.Headers)
+}
+
 func (c *call) checkForm() error {
 	input, unusable := c.pin.schema()
 	if unusable != nil {
@@ -69,11 +80,6 @@ func (c *call) checkForm() error {
 	}
 	if err := input.Check(c.args.values); err != nil {
 		return err
-	}
-	if headers := c.Action.Properties.Headers; len(headers) > 0 {
-		if err := checkMirrors(input.Document(), c.args.values, headers); err != nil {
-			return err
-		}
 	}
 	return checkContractKeys(c.tool, input, c.args.values)
 }

@@ -150,6 +150,14 @@ func (p *decisionPoint) decide(ctx context.Context, e *wire.Evaluation) (wire.Ve
 	return verdictFor(terms, err)
 }
 
+// enforcersCodes are those that an enforcer answers with a status of their own.
+var enforcersCodes = []wire.ErrorCode{
+	wire.InvalidToken,
+	wire.InvalidDPoPProof,
+	wire.InsufficientScope,
+	wire.HeaderMismatch,
+}
+
 // verdictFor leaves as errors only what concerns the one who asks.
 func verdictFor(terms wire.DecisionContext, err error) (wire.Verdict, error) {
 	refusal, refused := errors.AsType[*grant.RefusalError](err)
@@ -161,7 +169,7 @@ func verdictFor(terms wire.DecisionContext, err error) (wire.Verdict, error) {
 		return wire.Verdict{}, err
 	}
 	code := refusal.Code
-	if code != wire.InvalidToken && code != wire.InvalidDPoPProof && code != wire.InsufficientScope {
+	if !slices.Contains(enforcersCodes, code) {
 		code = wire.AccessDenied
 	}
 	return wire.Verdict{Context: wire.DecisionContext{

@@ -3,6 +3,7 @@ package toolcall
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ func (q *question) evaluate(ctx context.Context) error {
 	}
 	c := &call{question: q}
 	var used *policy.Call
-	if kind != wire.OfServer && kind.Takes(method) && method != wire.KeepStream {
+	if kind != wire.OfServer && kind.Takes(method) {
 		used = &policy.Call{Kind: kind, Name: q.Resource.ID, Facts: liveFacts{ctx, c}}
 	}
 	err := q.confirm(ctx, used)
@@ -65,14 +66,20 @@ func (q *question) evaluate(ctx context.Context) error {
 		return err
 	case err != nil:
 		return err
+	case wire.IsForWebhook(method):
+		return deny("Events are not delivered by webhook here. Poll for them, or stream them.")
+	case !q.enforcerKnows(wire.ExtensionOf(method)):
+		return deny("The gateway or guard of server %s must be upgraded for this method.",
+			q.server.Name,
+		)
 	case !kind.Takes(method):
-		return deny(wire.NotPermitted, "This method is not known, or is not about such a thing, so it is refused.")
+		return deny("This method is not known, or is not about such a thing, so it is refused.")
 	}
 	q.terms.CredentialsVersion = q.decision.CredentialsVersion()
 	q.terms.Server = q.server.Name
 	q.terms.Backend = q.backend()
 	switch method {
-	case wire.KeepStream:
+	case wire.KeepStream, wire.KeepListening:
 		q.SkipReceipt()
 		return nil
 	case wire.Describe:
@@ -92,7 +99,7 @@ func (q *question) evaluate(ctx context.Context) error {
 func Recordable(name string) string {
 	name, _, _ = strings.Cut(name, "?")
 	if strings.Contains(name, "://") || len(name) > catalog.MaxToolName {
-		name = catalog.Conceal(name)
+		name = wire.Conceal(name)
 	}
 	return strings.ToValidUTF8(name[:min(len(name), maxRecordedName)], "")
 }
@@ -115,8 +122,8 @@ func (q *question) confirm(ctx context.Context, used *policy.Call) (err error) {
 	if err := q.spendProof(); err != nil {
 		return err
 	}
-	if q.Action.Name == wire.KeepStream {
-		q.claims.Expiry += int64(overrun.Seconds())
+	if err := q.extendForStream(ctx); err != nil {
+		return err
 	}
 	switch {
 	case q.claims.Expiry <= q.Now.Unix():
@@ -124,16 +131,38 @@ func (q *question) confirm(ctx context.Context, used *policy.Call) (err error) {
 	case q.claims.Subject != q.Subject.ID:
 		return grant.Refuse(wire.InvalidToken, "The subject's id is not the token's sub.")
 	case q.claims.Inspects() && !wire.InspectorMay(q.Action.Name):
-		return deny(wire.NotPermitted, "The inspector's token can only list.")
+		return deny("The inspector's token can only list.")
 	case q.claims.Inspects() && q.Resource.Type == wire.OfServer:
 		q.decision, err = q.ConfirmInspector(q.claims, q.client)
 		return err
 	case q.claims.Inspects():
-		return deny(wire.NotPermitted, "The inspector sees a whole list.")
+		return deny("The inspector sees a whole list.")
+	}
+	if err := q.findResourceFacts(ctx, used); err != nil {
+		return err
 	}
 	request := &grant.Request{Purpose: grant.Call, Client: q.client, Resource: resource, Call: used}
 	q.decision, err = q.Confirm(ctx, q.claims, request)
 	return err
+}
+
+// extendForStream gives the claims the end that an answer which is under way has, in place of the token's own.
+func (q *question) extendForStream(ctx context.Context) error {
+	switch q.Action.Name {
+	case wire.KeepStream:
+		q.claims.Expiry += int64(overrun.Seconds())
+	case wire.KeepListening:
+		until, err := q.ListensUntil(ctx, q.claims)
+		if err != nil {
+			return err
+		}
+		q.claims.Expiry = max(until.Unix(), 0)
+	}
+	return nil
+}
+
+func (q *question) enforcerKnows(extension string) bool {
+	return extension == "" || q.Context != nil && slices.Contains(q.Context.Extensions, extension)
 }
 
 // spendProof makes the request's DPoP proof work once over all enforcers, however the decision ends (RFC 9449 §11.1).

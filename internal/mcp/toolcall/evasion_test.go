@@ -65,8 +65,8 @@ func TestAMirroredHeaderAgreesWithItsArgument(t *testing.T) {
 			region,
 		)
 	}
-	call(`{"region": "staging"}`, "production").Stopped(wire.ArgumentsInvalid, "Mcp-Param-Region")
-	call(`{}`, "production").Stopped(wire.ArgumentsInvalid, "Mcp-Param-Region")
+	call(`{"region": "staging"}`, "production").Is(http.StatusBadRequest, "-32020", "Mcp-Param-Region")
+	call(`{}`, "production").Is(http.StatusBadRequest, "-32020", "Mcp-Param-Region")
 	call(`{"region": "staging"}`, "staging").Ran()
 }
 

@@ -39,10 +39,15 @@ func (q *question) sift(ctx context.Context, entries []wire.Evaluation) ([]wire.
 	if err != nil {
 		return nil, err
 	}
+	pages, err := q.pagesAmong(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
 	within := q.withinReach()
 	verdicts := make([]wire.Verdict, len(entries))
 	for i, entry := range entries {
-		reason := q.whyUnusable(entry.Resource.Type, entry.Resource.ID, within)
+		use := &policy.Call{Kind: entry.Resource.Type, Name: entry.Resource.ID, PageOf: pages[entry.Resource.ID]}
+		reason := q.whyUnusable(use, within)
 		if reason != wire.ToolNotApproved && changed[entry.Resource.ID] {
 			reason = wire.ToolChanged
 		}
@@ -57,12 +62,13 @@ func (q *question) sift(ctx context.Context, entries []wire.Evaluation) ([]wire.
 }
 
 // whyUnusable is empty for an entry that the caller could use, with the scopes that are within its reach.
-func (q *question) whyUnusable(kind wire.ResourceType, id string, within []string) wire.Reason {
-	switch needed := policy.ScopesFor(q.Catalog, q.server, kind, id); {
+func (q *question) whyUnusable(use *policy.Call, within []string) wire.Reason {
+	switch needed := use.Needs(q.Catalog, q.server, within); {
 	case len(needed) == 0:
 		return wire.ToolNotApproved
 	case len(policy.Without(needed, within)) > 0,
-		kind == wire.OfTool && policy.CanNeverCall(q.Catalog, q.decision.Question(), q.Catalog.Tool(q.server.Name, id)):
+		use.Kind == wire.OfTool &&
+			policy.CanNeverCall(q.Catalog, q.decision.Question(), q.Catalog.Tool(q.server.Name, use.Name)):
 		return wire.NotPermitted
 	default:
 		return ""

@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/internal/wire"
 )
@@ -27,7 +28,7 @@ func (q *question) offer(ctx context.Context) (_ *wire.Offer, err error) {
 		return nil, err
 	}
 	for _, prompt := range q.server.Prompts {
-		if q.whyUnusable(wire.OfPrompt, prompt.Name, within) == "" {
+		if q.whyUnusable(&policy.Call{Kind: wire.OfPrompt, Name: prompt.Name}, within) == "" {
 			offer.Prompts = append(offer.Prompts, prompt.Name)
 		}
 	}
@@ -39,7 +40,7 @@ func (q *question) offer(ctx context.Context) (_ *wire.Offer, err error) {
 		return nil, err
 	}
 	for _, tool := range q.server.Tools {
-		if q.whyUnusable(wire.OfTool, tool.Name, within) != "" {
+		if q.whyUnusable(&policy.Call{Kind: wire.OfTool, Name: tool.Name}, within) != "" {
 			continue
 		}
 		definition, isStored := definitions[tool.Name]

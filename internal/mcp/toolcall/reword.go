@@ -42,9 +42,15 @@ func (q *question) reword(ctx context.Context, listed []wire.Evaluation, verdict
 		}
 		key := catalog.KeyOf(entry.Text)
 		p, reviewed := found.pins[key], found.reviewed[key]
-		if p == nil { // There is no room for its pin. Its name is as new as its URI.
+		isApproved := p != nil && p.approves(reviewed, entry.Fingerprint)
+		switch {
+		case entry.Kind == wire.OfSkill && (!isApproved || p.approvedCopy(reviewed) == nil):
+			// A host goes by its digests, so it is shown whole or not at all.
+			verdicts[i] = wire.Verdict{Context: wire.DecisionContext{Reason: wire.ToolChanged}}
+			noteWithheld(q.Receipt().Call, key)
+		case p == nil: // There is no room for its pin. Its name is as new as its URI.
 			verdicts[i].Context.Definition, err = entry.Bare(nil, len(reviewed) == 0)
-		} else if !p.approves(reviewed, entry.Fingerprint) {
+		case !isApproved:
 			verdicts[i].Context.Definition, err = inPlaceOf(
 				entry,
 				p.approvedCopy(reviewed),

@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -12,6 +13,8 @@ import (
 const (
 	// A larger text is pinned, and cannot be shown or given in another's place.
 	maxTextBytes, maxResourceTextBytes = 64 << 10, 4 << 10
+	// maxSkillBytes has room for the 512 files that a skill may have.
+	maxSkillBytes = 256 << 10
 	// A text that is as before has its time written no more often than this, so that most lists write nothing.
 	textTouchedAfter = 6 * time.Hour
 )
@@ -60,7 +63,7 @@ func (p *textPin) see(reviewed []string, subject string, seen wire.Text, now tim
 	}
 	p.settle(reviewed)
 	if p.approves(reviewed, seen.Fingerprint) {
-		p.seeApproved(subject, seen, now)
+		p.seeApproved(reviewed, subject, seen, now)
 		return
 	}
 	isRecent := p.Waiting != "" && since(now, p.SeenMS) < changedFor
@@ -80,7 +83,7 @@ func (p *textPin) see(reviewed []string, subject string, seen wire.Text, now tim
 	}
 }
 
-func (p *textPin) seeApproved(subject string, seen wire.Text, now time.Time) {
+func (p *textPin) seeApproved(reviewed []string, subject string, seen wire.Text, now time.Time) {
 	// The server has gone back, unless it is another subject whom it shows the change.
 	if p.Waiting != "" && (p.WaitingFor == subject || since(now, p.SeenMS) >= reviewFor) {
 		p.Waiting = ""
@@ -88,6 +91,11 @@ func (p *textPin) seeApproved(subject string, seen wire.Text, now time.Time) {
 		p.WaitingFor = ""
 	}
 	isNew := p.Approved != seen.Fingerprint
+	// Some servers name an App's page only to clients that can show it. The form that names it covers the page.
+	if isNew && p.Kind == wire.OfTool && wire.PageOf(seen.Members) == "" &&
+		wire.PageOf(p.approvedCopy(reviewed)) != "" {
+		return
+	}
 	if isNew || p.ApprovedFor == "" || subject == wire.Inspector {
 		p.Approved = seen.Fingerprint
 		p.ApprovedText = storable(seen)
@@ -109,7 +117,8 @@ func (p *textPin) touch(now time.Time) {
 }
 
 func storable(text wire.Text) string {
-	if len(text.Members) > maxTextBytes || text.Kind == wire.OfResource && len(text.Members) > maxResourceTextBytes {
+	limits := map[wire.ResourceType]int{wire.OfResource: maxResourceTextBytes, wire.OfSkill: maxSkillBytes}
+	if len(text.Members) > cmp.Or(limits[text.Kind], maxTextBytes) {
 		return ""
 	}
 	return string(text.Members)

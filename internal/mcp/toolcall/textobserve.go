@@ -26,7 +26,7 @@ import (
 
 const (
 	// A prefix can cover any number of entries, so a server has at most so many pins of each of these kinds.
-	maxResourcePins, maxTemplatePins = 10_000, 1000
+	maxResourcePins, maxTemplatePins, maxSkillPins = 10_000, 1000, 1000
 	// When there is no room, the pins that have not been seen for so long make way.
 	unseenPinLife    = 30 * 24 * time.Hour
 	rowsPerStatement = 500
@@ -47,9 +47,11 @@ type textObservation struct {
 	stored, pins map[catalog.TextKey]*textPin
 }
 
-// isOffered reports whether the catalog lets anybody be shown an entry.
+// isOffered reports whether the catalog may let anybody be shown an entry. An App's page may come with its tool.
 func isOffered(current *catalog.Snapshot, server *catalog.Server, kind wire.ResourceType, id string) bool {
-	return kind == wire.OfServer && wire.IsIntroduction(id) || len(policy.ScopesFor(current, server, kind, id)) > 0
+	isPage := kind == wire.OfResource && wire.IsPage(id) && len(server.Tools) > 0
+	return isPage || kind == wire.OfServer && wire.IsIntroduction(id) ||
+		len(policy.ScopesFor(current, server, kind, id)) > 0
 }
 
 // observeTexts brings the pins in line with what a server shows a subject.
@@ -170,13 +172,16 @@ func namedIn(server *catalog.Server) map[catalog.TextKey]bool {
 	}
 	for _, resource := range server.Resources {
 		named[catalog.KeyOf(wire.Text{Kind: wire.OfResource, ID: resource.URI})] = true
+		named[catalog.KeyOf(wire.Text{Kind: wire.OfSkill, ID: resource.URI})] = true
 	}
 	return named
 }
 
 // roomFor says how many new pins there can be. If that is too few, it makes room for the next list.
 func (o *textObservation) roomFor(ctx context.Context, kind wire.ResourceType, wanted int) (int, error) {
-	limits := map[wire.ResourceType]int{wire.OfResource: maxResourcePins, wire.OfTemplate: maxTemplatePins}
+	limits := map[wire.ResourceType]int{
+		wire.OfResource: maxResourcePins, wire.OfTemplate: maxTemplatePins, wire.OfSkill: maxSkillPins,
+	}
 	limit, isLimited := limits[kind]
 	if !isLimited {
 		return wanted, nil

@@ -4,7 +4,8 @@
 // It runs inside the shared step (evaluate.go), which puts it to policy.Decide. For a tool, this package finds the
 // facts that the decision asks for, and spends them if it allows: the definition (pin.go, form.go), the arguments
 // (call.go), the idempotency key, the rate (rate.go) and the approval. A list is decided entry by entry (list.go),
-// and the text that a model reads in it or in a handshake is pinned too (text.go).
+// and the text that a model reads in it or in a handshake is pinned too (text.go). Those pins also say which
+// pages an App's tools cover, and what a skill's files hold (resource.go).
 // People answer approvals (inbox.go), and servers report how calls ended (outcome.go, incomplete.go).
 package toolcall
 
@@ -55,6 +56,6 @@ func (s *Service) Sweep(ctx context.Context, now time.Time) (err error) {
 }
 
 // deny refuses a message whose token is good. The description reaches a model and a receipt, so it quotes no argument.
-func deny(reason wire.Reason, format string, args ...any) *grant.RefusalError {
-	return grant.Refuse(wire.AccessDenied, format, args...).Because(reason)
+func deny(format string, args ...any) *grant.RefusalError {
+	return grant.Refuse(wire.AccessDenied, format, args...).Because(wire.NotPermitted)
 }

@@ -59,9 +59,14 @@ func Cause(err error) string {
 // StatusError is an answer whose status is not 200.
 type StatusError struct {
 	Status int
+	// Location, unless empty, is where a redirect leads. It is set only for a server that an administrator named.
+	Location string
 }
 
 func (e *StatusError) Error() string {
+	if e.Location != "" {
+		return fmt.Sprintf("it redirects to %s, and redirects are not followed; use the final URL", e.Location)
+	}
 	if isRedirect(e.Status) {
 		return fmt.Sprintf("it answered %d, and redirects are not followed; use the final URL", e.Status)
 	}

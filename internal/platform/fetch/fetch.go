@@ -36,6 +36,7 @@ import (
 	"time"
 
 	"github.com/authz/authz/internal/platform/admission"
+	"github.com/authz/authz/internal/platform/sse"
 )
 
 const (
@@ -177,7 +178,7 @@ func (c *Client) exchange(ctx context.Context, request *http.Request, wanted fun
 		return nil, &StatusError{Status: answer.StatusCode}
 	}
 	// The transport has already undone gzip, so this counts what we would hold.
-	body, err := io.ReadAll(io.LimitReader(answer.Body, int64(most)+1))
+	body, err := sse.ReadAnswer(request, answer, int64(most)+1)
 	if err != nil {
 		return nil, explain(ctx, err)
 	}

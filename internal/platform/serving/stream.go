@@ -47,7 +47,7 @@ func (s *Streams) Wait() {
 
 // isEndless can go by the header, since an enforcer refuses one that disagrees with the body.
 func isEndless(r *http.Request) bool {
-	return r.Method == http.MethodGet || r.Header.Get("Mcp-Method") == wire.Listen
+	return r.Method == http.MethodGet || wire.Listens(r.Header.Get("Mcp-Method"))
 }
 
 // A pacedWriter gives up on a client that has stopped reading. It has a deadline only while it writes,

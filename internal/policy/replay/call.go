@@ -16,6 +16,8 @@ type call struct {
 	Kind      wire.ResourceType
 	Name      string
 	Arguments json.RawMessage
+	// PageOf are the tools that show the resource as their App's page.
+	PageOf []string
 	// Approved says that a person allowed it.
 	Approved bool
 	// Partial is nil if Arguments are all that there were.

@@ -50,6 +50,8 @@ type testCase struct {
 	Tool      string        `json:"tool,omitempty"`
 	Prompt    string        `json:"prompt,omitempty"`
 	Resource  string        `json:"resource,omitempty"`
+	PageOf    []string      `json:"page_of,omitempty"`
+	Event     string        `json:"event,omitempty"`
 	Arguments manifest.JSON `json:"arguments,omitempty"`
 	Approved  bool          `json:"approved,omitempty"`
 
@@ -229,7 +231,8 @@ func (r caseReader) call() (k *call) {
 	for _, named := range []call{
 		{Kind: wire.OfTool, Name: r.Tool},
 		{Kind: wire.OfPrompt, Name: r.Prompt},
-		{Kind: wire.OfResource, Name: r.Resource},
+		{Kind: wire.OfResource, Name: r.Resource, PageOf: r.PageOf},
+		{Kind: wire.OfEvent, Name: r.Event},
 	} {
 		if named.Name == "" {
 			continue
@@ -238,10 +241,11 @@ func (r caseReader) call() (k *call) {
 			r.fault(
 				string(named.Kind),
 				"is a second thing to ask about",
-				"Keep one of upstream, tool, prompt and resource in a test.",
+				"Keep one of upstream, tool, prompt, resource and event in a test.",
 			)
 		}
-		k = &call{Kind: named.Kind, Name: named.Name, Arguments: json.RawMessage(r.Arguments), Approved: r.Approved}
+		k = &named
+		k.Arguments, k.Approved = json.RawMessage(r.Arguments), r.Approved
 	}
 	switch {
 	case r.Tool == "" && r.Arguments != nil:

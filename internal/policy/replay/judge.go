@@ -56,7 +56,7 @@ func judge(c *catalog.Snapshot, f *facts) Verdict {
 func (f *facts) asked(c *catalog.Snapshot) (policy.Question, *callFacts) {
 	q, ofCall := f.Question, &callFacts{call: f.Call}
 	if f.Call != nil {
-		q.Call = &policy.Call{Kind: f.Call.Kind, Name: f.Call.Name, Facts: ofCall}
+		q.Call = &policy.Call{Kind: f.Call.Kind, Name: f.Call.Name, PageOf: f.Call.PageOf, Facts: ofCall}
 	}
 	return policy.Suppose(c, q), ofCall
 }

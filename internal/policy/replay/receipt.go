@@ -45,9 +45,13 @@ func (c Cause) Sentence() string { return causes[c] }
 
 var (
 	calledBy = map[string]wire.ResourceType{
-		wire.CallTool:     wire.OfTool,
-		wire.GetPrompt:    wire.OfPrompt,
-		wire.ReadResource: wire.OfResource,
+		wire.CallTool:      wire.OfTool,
+		wire.GetPrompt:     wire.OfPrompt,
+		wire.ReadResource:  wire.OfResource,
+		wire.ReadDirectory: wire.OfResource,
+		wire.GetSkill:      wire.OfResource, // A skill is approved as one.
+		wire.PollEvents:    wire.OfEvent,
+		wire.StreamEvents:  wire.OfEvent,
 	}
 	contractReasons = []wire.Reason{wire.ToolNotApproved, wire.ArgumentsNotPermitted, wire.ApprovalRequired}
 )
@@ -123,6 +127,7 @@ func factsOf(r *receipt.Receipt) *facts {
 		f.Call = &call{
 			Kind:     calledBy[r.Call.Method],
 			Name:     r.Call.Name,
+			PageOf:   r.Call.PageOf,
 			Approved: r.Outcome == receipt.Allow && r.Call.Approver != "",
 			Partial:  new(partial),
 		}

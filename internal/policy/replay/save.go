@@ -107,8 +107,11 @@ func caseOf(r *receipt.Receipt, f *facts) testCase {
 		what = k.Name + " on " + what
 	case k.Kind == wire.OfPrompt:
 		test.Prompt, what = k.Name, k.Name+" on "+what
+	case k.Kind == wire.OfEvent:
+		test.Event, what = k.Name, k.Name+" on "+what
 	default:
 		test.Resource, what = k.Name, k.Name+" on "+what
+		test.PageOf = k.PageOf
 	}
 	verb := map[receipt.Outcome]string{receipt.Allow: " may use ", receipt.Deny: " is refused "}[r.Outcome]
 	test.Name = cmp.Or(r.Email, r.Subject) + verb + what + " (" + r.ID[max(0, len(r.ID)-8):] + ")"

@@ -99,7 +99,7 @@ func traces(c *catalog.Snapshot, f *facts) (all []ServerTrace) {
 			q.Scopes = server.Scopes
 			q.Limit = nil
 		case f.Call != nil:
-			q.Scopes = policy.ScopesFor(c, server, f.Call.Kind, f.Call.Name)
+			q.Scopes = (&policy.Call{Kind: f.Call.Kind, Name: f.Call.Name, PageOf: f.Call.PageOf}).Needs(c, server, nil)
 		case asked.Upstream != "":
 			q.Scopes = nil
 			for scope, held := range c.Upstream(asked.Upstream).AccessFor(name).Scopes {

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,6 +28,8 @@ type Governed struct {
 	URL string
 	// Guard is nil for a server that authz serves.
 	Guard *guard.Guard
+	// Lifetime, unless empty, is the token_lifetime from the next Set on.
+	Lifetime string
 	// place is the keys of the entry that say where it is.
 	place string
 }
@@ -109,8 +112,9 @@ func (g *Governed) Set(contracts string) {
 		"/servers/notes",
 		fmt.Sprintf(
 			`{%s, approved: true, owners: ["group:leads"], `+
-				`scopes: [notes.read, notes.write], token_lifetime: 24h, %s}`,
+				`scopes: [notes.read, notes.write], token_lifetime: %s, %s}`,
 			g.place,
+			cmp.Or(g.Lifetime, "24h"),
 			contracts,
 		),
 	)

@@ -125,13 +125,13 @@ var Server = Blueprint{
 			},
 		}},
 		{
-			Title:  "Prompts and resources",
+			Title:  "Prompts, resources and events",
 			Lead:   "Only those listed here can be used. Each tool has a page of its own.",
 			Folded: true,
 			Entries: []Entry{
 				{
 					Key:      "prompts",
-					Control:  promptsControl,
+					Control:  namesControl,
 					Optional: true,
 					Example:  "triage",
 					Help:     "One on each line: NAME, or NAME = SCOPE if it takes another scope than read.",
@@ -142,6 +142,13 @@ var Server = Blueprint{
 					Optional: true,
 					Example:  "prefix docs://handbook/",
 					Help:     "One on each line: URI, or prefix URI for all below it. Add = SCOPE unless it is read.",
+				},
+				{
+					Key:      "events",
+					Control:  namesControl,
+					Optional: true,
+					Example:  "incident.created",
+					Help:     "One on each line, as a prompt is. Clients can poll for them, or stream them.",
 				},
 			},
 		},

@@ -30,7 +30,7 @@ const (
 	// matchControl has POINTER = VALUE on each line.
 	matchControl control = "match"
 	// These have WHAT = SCOPE on each line.
-	promptsControl   control = "prompts"
+	namesControl     control = "names"
 	resourcesControl control = "resources"
 
 	switchControl control = "switch"
@@ -72,8 +72,8 @@ func (c control) write(value json.RawMessage) string {
 		return strings.Join(lines, "\n")
 	case matchControl:
 		return WriteMatch(ui.Decode[map[string]string](value))
-	case promptsControl:
-		return writePrompts(ui.Decode[[]catalog.Prompt](value))
+	case namesControl:
+		return writeNames(ui.Decode[[]catalog.Named](value))
 	case resourcesControl:
 		return writeResources(ui.Decode[[]catalog.Resource](value))
 	case jsonControl:
@@ -111,8 +111,8 @@ func (c control) read(f *Field, current *catalog.Snapshot) json.RawMessage {
 		return ui.Encode(f.access())
 	case matchControl:
 		return ui.Encode(f.match())
-	case promptsControl:
-		return ui.Encode(f.prompts())
+	case namesControl:
+		return ui.Encode(f.names())
 	case resourcesControl:
 		return ui.Encode(f.resources())
 	case jsonControl:

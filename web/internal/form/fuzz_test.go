@@ -63,7 +63,7 @@ func FuzzControl(f *testing.F) {
 		whoControl,
 		pairsControl,
 		accessControl,
-		promptsControl,
+		namesControl,
 		resourcesControl,
 		jsonControl,
 	}

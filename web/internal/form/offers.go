@@ -7,7 +7,8 @@ import (
 	"github.com/authz/authz/internal/catalog"
 )
 
-// A server's prompts and resources are written as lines of WHAT = SCOPE, in their order. The scope is optional.
+// A server's prompts, events and resources are written as lines of WHAT = SCOPE, in their order.
+// The scope is optional.
 
 // prefixWord cannot begin a URI, whose scheme has no space.
 const prefixWord = "prefix "
@@ -19,10 +20,10 @@ func writeOffer(what, scope string) string {
 	return SpellPointer(what) + " = " + scope
 }
 
-func writePrompts(prompts []catalog.Prompt) string {
+func writeNames(names []catalog.Named) string {
 	var lines []string
-	for _, prompt := range prompts {
-		lines = append(lines, writeOffer(prompt.Name, prompt.Scope))
+	for _, named := range names {
+		lines = append(lines, writeOffer(named.Name, named.Scope))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -39,13 +40,13 @@ func writeResources(resources []catalog.Resource) string {
 	return strings.Join(lines, "\n")
 }
 
-func (f *Field) prompts() (prompts []catalog.Prompt) {
+func (f *Field) names() (names []catalog.Named) {
 	for _, line := range f.Lines() {
 		if name, scope, ok := f.offer(line, "NAME"); ok {
-			prompts = append(prompts, catalog.Prompt{Name: name, Scope: scope})
+			names = append(names, catalog.Named{Name: name, Scope: scope})
 		}
 	}
-	return prompts
+	return names
 }
 
 func (f *Field) resources() (resources []catalog.Resource) {

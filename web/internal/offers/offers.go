@@ -1,4 +1,4 @@
-// Package offers is the form that chooses among the tools, prompts and resources that were read from a server.
+// Package offers is the form that chooses among the tools and all else that was read from a server.
 package offers
 
 import (
@@ -22,11 +22,11 @@ const keyLength = 8
 // Choices is the form, as it is filled in.
 type Choices struct {
 	// Tools begin with those that hide something, so that a server cannot bury them.
-	Tools              []*Tool
-	Prompts, Resources []*Item
+	Tools                      []*Tool
+	Prompts, Events, Resources []*Item
 	// Seen stands for all the rows.
 	Seen string
-	// Scopes is nil where each follows from a risk. ItemScope is that of a newly chosen prompt or resource.
+	// Scopes is nil where each follows from a risk. ItemScope is that of a newly chosen Item.
 	Scopes    []form.Option
 	ItemScope form.Field
 	// Kept counts the contracts for what the server does not list, which stay as they are.
@@ -42,9 +42,10 @@ type Choices struct {
 // New shows the server's contracts as they are stored. The secret must be one that the server cannot know.
 func New(server *catalog.Server, report *inspect.Report, secret string) *Choices {
 	c := &Choices{server: server, secret: secret, keys: map[string]bool{}}
-	c.Kept = len(server.Tools) + len(server.Prompts) + len(server.Resources)
+	c.Kept = server.Contracts()
 	c.addTools(report)
-	c.addPrompts(report.Prompts)
+	c.Prompts = c.namedItems(report.Prompts, server.Prompts)
+	c.Events = c.namedItems(report.Events, server.Events)
 	c.addResources(report)
 	c.keyOf(report.Instructions) // They have no field, but the page shows them.
 	if !form.ScopesFollowRisks(server) {
@@ -87,7 +88,7 @@ func (c *Choices) Suggest() {
 	}
 }
 
-func (c *Choices) items() []*Item { return slices.Concat(c.Prompts, c.Resources) }
+func (c *Choices) items() []*Item { return slices.Concat(c.Prompts, c.Events, c.Resources) }
 
 // Fill takes a posted form, and reports whether that had the rows that there are now.
 func (c *Choices) Fill(values url.Values) (isCurrent bool) {
@@ -109,7 +110,9 @@ func (c *Choices) Read() (server *catalog.Server, whole bool) {
 	server = c.server.Portable()
 	server.Tools, whole = c.readTools()
 	server.Texts = c.readTexts()
-	server.Prompts, server.Resources = c.readItems()
+	server.Prompts = c.readNamed(c.Prompts, c.server.Prompts)
+	server.Events = c.readNamed(c.Events, c.server.Events)
+	server.Resources = c.readResources()
 	return server, whole && len(c.ItemScope.Faults) == 0
 }
 

@@ -1,4 +1,4 @@
-package enforcer
+package redact
 
 import (
 	"encoding/json"
@@ -12,11 +12,11 @@ import (
 
 func redactInPieces(credential, text string, size int) string {
 	out := httptest.NewRecorder()
-	r := &redactor{ResponseWriter: out, patterns: func() []pattern { return patternsFor(credential) }}
+	r := &Writer{ResponseWriter: out, Patterns: func() []Pattern { return PatternsFor(credential) }}
 	for piece := range slices.Chunk([]byte(text), size) {
 		_, _ = r.Write(piece)
 	}
-	r.finish()
+	r.Finish()
 	return out.Body.String()
 }
 

@@ -1,4 +1,5 @@
-package enforcer
+// Package redact removes credentials from what a server sends back, however JSON, a URL or a page has escaped them.
+package redact
 
 import (
 	"bytes"
@@ -15,40 +16,49 @@ import (
 // removed stands for a credential. It needs no escape in JSON, at any depth.
 const removed = "[credential removed]"
 
+// maxMatchBytes bounds how much is held back as the possible start of a credential.
+const maxMatchBytes = 16 << 10
+
+// pieceBytes bounds what is copied at once.
+const pieceBytes = 32 << 10
+
 // maxBackslashes is how many stand before a quotation mark in JSON that is nested in strings five deep.
 const maxBackslashes = 32
 
-// minSecretPart is the length from which a part of a credential, or of a URL, is a secret by itself.
-const minSecretPart = 8
+// MinSecretPart is the length from which a part of a credential, or of a URL, is a secret by itself.
+const MinSecretPart = 8
 
-// A pattern is a credential as it could come back.
-type pattern struct {
+// A Pattern is a credential as it could come back.
+type Pattern struct {
 	// characters has no escapes, and no backslashes.
 	characters string
 	// jwtHeader says that the characters begin a JWT, and that the rest of it goes too.
 	jwtHeader bool
 }
 
-// patternsFor also covers a URL's and a page's escapes, and what follows a scheme as in "Token abc".
-func patternsFor(credential string) (patterns []pattern) {
+// PatternsFor also covers a URL's and a page's escapes, and what follows a scheme as in "Token abc".
+func PatternsFor(credential string) (patterns []Pattern) {
 	bare := credential[strings.LastIndex(credential, " ")+1:]
-	if len(bare) < minSecretPart {
+	if len(bare) < MinSecretPart {
 		bare = credential
 	}
 	spellings := []string{credential, bare, url.QueryEscape(bare), html.EscapeString(bare)}
 	for i, spelling := range spellings {
 		if characters := charactersOf(spelling); len(characters) > 0 && !slices.Contains(spellings[:i], spelling) {
-			patterns = append(patterns, pattern{characters: characters})
+			patterns = append(patterns, Pattern{characters: characters})
 		}
 	}
 	return patterns
 }
 
-// patternForKind matches every JWT with the same header, so also those of earlier requests and other callers.
-func patternForKind(jwt string) pattern {
+// PatternForKind matches every JWT with the same header, so also those of earlier requests and other callers.
+func PatternForKind(jwt string) Pattern {
 	header, _, _ := strings.Cut(jwt, ".")
-	return pattern{characters: charactersOf(header + "."), jwtHeader: true}
+	return Pattern{characters: charactersOf(header + "."), jwtHeader: true}
 }
+
+// Begins reports whether a text starts as the pattern does.
+func (p Pattern) Begins(text string) bool { return strings.HasPrefix(text, p.characters) }
 
 func charactersOf(text string) string {
 	if !strings.Contains(text, `\`) && utf8.ValidString(text) {
@@ -94,7 +104,7 @@ func readCharacter(text []byte, isLast bool) (character rune, size int) {
 }
 
 // match returns how much of the text's start is the credential, or that only more text can tell.
-func (p pattern) match(text []byte, isLast bool) (length int, undecided bool) {
+func (p Pattern) match(text []byte, isLast bool) (length int, undecided bool) {
 	for wanted := p.characters; len(wanted) > 0; {
 		character, size := readCharacter(text[length:], isLast)
 		next, width := utf8.DecodeRuneInString(wanted)
@@ -103,12 +113,12 @@ func (p pattern) match(text []byte, isLast bool) (length int, undecided bool) {
 			return 0, !isLast
 		case character == next:
 			wanted = wanted[width:]
-		case character != '\\' || length == 0 || length > maxTokenBytes:
+		case character != '\\' || length == 0 || length > maxMatchBytes:
 			return 0, false
 		}
 		length += size
 	}
-	for p.jwtHeader && length < maxTokenBytes {
+	for p.jwtHeader && length < maxMatchBytes {
 		character, size := readCharacter(text[length:], isLast)
 		if size == 0 && !isLast {
 			return 0, true
@@ -127,7 +137,7 @@ func isOfJWT(c rune) bool {
 }
 
 // redact appends text to out without its credentials, and returns the end of it that could begin one.
-func redact(out, text []byte, patterns []pattern, isLast bool) (redacted, undecided []byte) {
+func redact(out, text []byte, patterns []Pattern, isLast bool) (redacted, undecided []byte) {
 	var begins [256]bool
 	begins['\\'] = true
 	for _, p := range patterns {
@@ -158,11 +168,17 @@ scan:
 	return append(out, text[copied:]...), nil
 }
 
-// Redact returns a function that removes these credentials from a text, as they are removed from an answer.
-func Redact(credentials ...string) func(text []byte) []byte {
-	var patterns []pattern
+// Text is a whole text without its credentials.
+func Text(text string, patterns []Pattern) string {
+	redacted, _ := redact(nil, []byte(text), patterns, true)
+	return string(redacted)
+}
+
+// Remover returns a function that removes these credentials from a text, as they are removed from an answer.
+func Remover(credentials ...string) func(text []byte) []byte {
+	var patterns []Pattern
 	for _, credential := range credentials {
-		patterns = append(patterns, patternsFor(credential)...)
+		patterns = append(patterns, PatternsFor(credential)...)
 	}
 	return func(text []byte) []byte {
 		redacted, _ := redact(nil, text, patterns, true)
@@ -170,10 +186,11 @@ func Redact(credentials ...string) func(text []byte) []byte {
 	}
 }
 
-// A redactor removes the credentials that were sent for a request from its answer, as that arrives.
-type redactor struct {
+// A Writer removes the credentials that were sent for a request from its answer, as that arrives.
+type Writer struct {
 	http.ResponseWriter
-	patterns func() []pattern
+	// Patterns is asked at each write, since more credentials may be sent meanwhile.
+	Patterns func() []Pattern
 
 	mu        sync.Mutex
 	began     bool
@@ -182,38 +199,38 @@ type redactor struct {
 }
 
 // Unwrap is for http.ResponseController.
-func (r *redactor) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+func (r *Writer) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-func (r *redactor) WriteHeader(status int) {
+// WriteHeader removes them from the header too.
+func (r *Writer) WriteHeader(status int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.redactHeader()
 	r.ResponseWriter.WriteHeader(status)
 }
 
-func (r *redactor) redactHeader() {
-	patterns := r.patterns()
+func (r *Writer) redactHeader() {
+	patterns := r.Patterns()
 	if r.began || len(patterns) == 0 {
 		return
 	}
 	r.began = true
 	for _, values := range r.Header() {
 		for i, value := range values {
-			redacted, _ := redact(nil, []byte(value), patterns, true)
-			values[i] = string(redacted)
+			values[i] = Text(value, patterns)
 		}
 	}
 }
 
-func (r *redactor) Write(chunk []byte) (int, error) {
+func (r *Writer) Write(chunk []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	patterns := r.patterns()
+	patterns := r.Patterns()
 	if len(patterns) == 0 && len(r.undecided) == 0 {
 		return r.ResponseWriter.Write(chunk)
 	}
 	r.redactHeader()
-	for piece := range slices.Chunk(chunk, copyBufferBytes) {
+	for piece := range slices.Chunk(chunk, pieceBytes) {
 		if len(r.undecided) > 0 {
 			piece = append(r.undecided, piece...)
 		}
@@ -227,20 +244,21 @@ func (r *redactor) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-func (r *redactor) Flush() {
+// Flush sends all that cannot begin a credential.
+func (r *Writer) Flush() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.redactHeader()
 	_ = http.NewResponseController(r.ResponseWriter).Flush() // The next write fails if this does.
 }
 
-// finish writes what was held back, once the answer has ended.
-func (r *redactor) finish() {
+// Finish writes what was held back, once the answer has ended.
+func (r *Writer) Finish() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.redactHeader()
 	if len(r.undecided) > 0 {
-		last, _ := redact(nil, r.undecided, r.patterns(), true)
+		last, _ := redact(nil, r.undecided, r.Patterns(), true)
 		_, _ = r.ResponseWriter.Write(last) // Fails only when the answer has been ended.
 	}
 }
