@@ -3,9 +3,12 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	strictjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // IsPage reports whether a URI is that of an App's page (MCP Apps, "UI Resource Format").
@@ -30,6 +33,24 @@ func PageOf(definition json.RawMessage) string {
 
 // SkillFile is the last segment of a skill's URI (Skills, "Resource Mapping").
 const SkillFile = "SKILL.md"
+
+// sortFiles keeps the order of a skill's files from counting as a change.
+func sortFiles(skill map[string]jsontext.Value) {
+	var files []jsontext.Value
+	if strictjson.Unmarshal(skill["resources"], &files) != nil || len(files) < 2 {
+		return
+	}
+	byURI := make(map[string][]jsontext.Value, len(files))
+	for _, file := range files {
+		uri := TextIn(file, "uri")
+		byURI[uri] = append(byURI[uri], file)
+	}
+	files = files[:0]
+	for _, uri := range slices.Sorted(maps.Keys(byURI)) {
+		files = append(files, byURI[uri]...)
+	}
+	skill["resources"], _ = strictjson.Marshal(files) // They have just been read.
+}
 
 // SkillDigests gives the digest of each file that a skill's entry, or its text, lists. It is nil if the skill is
 // dynamic, and empty if the entry cannot be read.

@@ -58,6 +58,9 @@ func ReadEntry(kind ResourceType, id string, definition json.RawMessage) (*Entry
 			delete(e.worded, key)
 		}
 	}
+	if kind == OfSkill {
+		sortFiles(e.worded)
+	}
 	canonical, err := canonicalize(e.worded)
 	if err != nil {
 		return nil, errNotAnEntry

@@ -39,6 +39,18 @@ func TestAnEntrysTextIsAllThatCouldHoldProse(t *testing.T) {
 				`"mimeType":"text/html;profile=mcp-app","name":"a","size":1,"uri":"a"}`,
 		},
 		{
+			wire.OfSkill,
+			`{"uri":"a","resources":[{"uri":"b","digest":"1"},{"uri":"a","digest":"2"}]}`,
+			`{"resources":[{"digest":"2","uri":"a"},{"digest":"1","uri":"b"}]}`,
+			`{"uri":"a"}`,
+		},
+		{
+			wire.OfEvent,
+			`{"name":"a","delivery":["poll"],"inputSchema":{"title":"do it"}}`,
+			`{"inputSchema":{"title":"do it"}}`,
+			`{"delivery":["poll"],"inputSchema":{"type":"object"},"name":"a","payloadSchema":{"type":"object"}}`,
+		},
+		{
 			wire.OfTemplate,
 			`{"uriTemplate":"a","size":"do it","mimeType":"do it","annotations":{"audience":["do it"]}}`,
 			`{"annotations":{"audience":["do it"]},"mimeType":"do it","size":"do it"}`,

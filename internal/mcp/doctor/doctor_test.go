@@ -88,6 +88,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		{`="@/.well-known/oauth-protected-resource/mcp`, `="@/named`, doctor.Passed, "also at the well-known"},
 		{`"@/mcp"`, `"@/mcp/\u001b[2J\u202e"`, doctor.Failed, `/mcp/\x1b[2J\u202e", which is not the URL`},
 		{`["read"]`, `[]`, doctor.Warning, "no scopes"},
+		{"Bearer", `Bearer scope="other",`, doctor.Warning, "leaves out 1 of its scopes"},
 		{`["@/as"]`, `[]`, doctor.Failed, "no authorization server"},
 		{`["@/as"]`, `["@/as/"]`, doctor.Failed, "and the MCP server names"},
 		{`["@/as"]`, `["http://as.example"]`, doctor.Failed, "not an issuer identifier"},

@@ -192,6 +192,24 @@ func TestPromptsAndPagesAreProposedAndDataIsNot(t *testing.T) {
 		signs(Compare(Input{Server: next, Report: report, Ignore: []string{"unwanted"}})), "")
 }
 
+func TestSkillsWithDigestsAndEventsAreProposedAndAToolsPageNeedsNothing(t *testing.T) {
+	report := &inspect.Report{
+		Tools: []inspect.Tool{tool("board", "Shows.", catalog.Read)},
+		Pages: []inspect.Page{{URI: "ui://board", Tools: []string{"board"}}},
+		Texts: []inspect.Text{
+			text(wire.OfResource, "ui://board", `{}`),
+			text(wire.OfEvent, "filed", `{"name": "filed"}`),
+			text(wire.OfSkill, "skill://a/SKILL.md", `{"resources": [{"uri": "skill://a/SKILL.md", "digest": "x"}]}`),
+			text(wire.OfSkill, "skill://b/SKILL.md", `{"resources": "dynamic"}`),
+		},
+	}
+	got := Compare(Input{Server: desk(t, "approved: true"), Report: report})
+	assert.Equal(t, "the differences", signs(got), "+board +filed +skill://a/SKILL.md +skill://b/SKILL.md")
+	next := applied(t, printed(got))
+	assert.DeepEqual(t, "the events", next.Events, []catalog.Named{{Name: "filed"}})
+	assert.DeepEqual(t, "the resources", next.Resources, []catalog.Resource{{Prefix: "skill://a/"}})
+}
+
 func TestTheProposalStaysWithinTheCatalogsLimit(t *testing.T) {
 	report := new(inspect.Report)
 	for i := range catalog.MaxContracts {

@@ -177,3 +177,35 @@ func TestAnOpenBackendOnAPublicAddressIsNoted(t *testing.T) {
 		assert.Equal(t, name+", noted", found.Note != "", c.isNoted)
 	}
 }
+
+func TestABackendThatLeavesItsStreamsOpenAndHasAnEmptyCursorIsRead(t *testing.T) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var asked struct {
+			ID     json.RawMessage
+			Method string
+			Params struct{ Cursor *string }
+		}
+		_ = json.NewDecoder(r.Body).Decode(&asked) // Anything else has no method.
+		result := `"tools": [{"name": "first"}], "nextCursor": ""`
+		switch {
+		case asked.Method == "server/discover":
+			result = `"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}`
+		case asked.Params.Cursor != nil:
+			result = `"tools": [{"name": "second"}]`
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "event: ping\ndata: ping\n\n"+`data: {"jsonrpc": "2.0", "id": %s, "result": {%s}}`+"\n\n",
+			asked.ID, result)
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	report := inspectBackend(t, handler, private, &inspect.Backend{})
+	assert.Equal(t, "the failure", report.Failure, "")
+	assert.DeepEqual(t, "the tools", report.ToolNames(), []string{"first", "second"})
+}
+
+func TestABackendsRedirectIsNamed(t *testing.T) {
+	moved := http.RedirectHandler("/mcp/?key=secret", http.StatusTemporaryRedirect)
+	report := inspectBackend(t, moved, private, &inspect.Backend{})
+	assert.Contains(t, report.Failure, "redirects to https://example.com/mcp/,")
+}
