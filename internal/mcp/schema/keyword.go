@@ -102,6 +102,9 @@ var jsonTypes = []string{"null", "boolean", "object", "array", "number", "string
 
 // keyword translates one that is known, and not null.
 func (t *translator) keyword(n *node, name string, value any) (fault *UnusableError) {
+	if fault := t.countItems(value); fault != nil {
+		return fault
+	}
 	switch keywords[name].kind {
 	case oneSchema:
 		n.plain[name], fault = t.subschema(n, name, value, below(n.from, name), below(n.to, name))
@@ -330,6 +333,9 @@ func (t *translator) byName(n *node, name string, value any) *UnusableError {
 }
 
 func (t *translator) member(n *node, name, key string, value any) (any, *UnusableError) {
+	if fault := t.countItems(value); fault != nil {
+		return nil, fault
+	}
 	if name == "patternProperties" {
 		if fault := t.addPattern(n, name, key); fault != nil {
 			return nil, fault

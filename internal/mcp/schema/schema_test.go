@@ -143,6 +143,24 @@ func TestASchemaIsBoundedBeforeItIsCompiled(t *testing.T) {
 	}
 }
 
+// Each reference leads further out, to what holds all that the ones before it led to.
+func TestReferencesCannotMultiplyALongList(t *testing.T) {
+	list := listOf(50_000, `""`)
+	for _, long := range []string{`{"enum": %s}`, `{"required": %s}`, `{"dependentRequired": {"a": %s}}`} {
+		for depth, isRefused := range map[int]bool{1: false, 20: true} {
+			var references []string
+			for d := depth; d >= 0; d-- {
+				references = append(references, `{"$ref": "#/x`+strings.Repeat("/if", d)+`"}`)
+			}
+			_, unusable := read(`{"allOf": [` + strings.Join(references, ",") + `], "x": ` +
+				nestedIn(depth, `{"if":`, fmt.Sprintf(long, list), "}") + "}")
+			if isRefused != (unusable != nil) {
+				t.Errorf("%s, %d deep: got %v", long, depth, unusable)
+			}
+		}
+	}
+}
+
 func TestAKeyHasOneSpellingUnderEveryKeyword(t *testing.T) {
 	const safe = `{"properties": {"mode": {"const": "safe"}}}`
 	for schema, around := range map[string]string{

@@ -11,12 +11,17 @@ const (
 	maxSchemaParts  = 5000
 	maxPointerBytes = 1024
 	maxAnchors      = 16
+	// maxListItems is more than a definition has room for, unless references repeat them.
+	maxListItems = MaxDefinitionBytes / 2
 )
 
 // schemaNumber has room for the largest float, which some generators give as a bound.
 var schemaNumber = regexp.MustCompile(`^[-.\d]{1,400}([eE][+-]?\d{1,3})?$`)
 
-var errManyParts = &UnusableError{Keyword: wholeSchema, Problem: "has more than 5,000 objects and booleans"}
+var (
+	errManyParts     = &UnusableError{Keyword: wholeSchema, Problem: "has more than 5,000 objects and booleans"}
+	errRepeatedLists = &UnusableError{Keyword: "$ref", Problem: "leads to the same long lists too many times"}
+)
 
 // survey looks a schema over before it is translated.
 type survey struct{ parts int }

@@ -54,6 +54,7 @@ type translator struct {
 	// identified are the subschemas that have an ID or an anchor.
 	identified  []object
 	patternCost patternCost
+	listItems   int
 }
 
 // A node is one subschema that is being translated.
@@ -112,14 +113,34 @@ func (t *translator) subschema(parent *node, keyword string, value any, from, to
 	if fault := t.identify(n); fault != nil {
 		return nil, fault
 	}
-	isNullable, isBoolean := sent["nullable"].(bool)
-	if !isBoolean && sent["nullable"] != nil {
-		return nil, n.fault("nullable", notBoolean)
-	}
 	if sent["required"] == true && keyword != "properties" {
 		return nil, n.fault("required", notNames)
 	}
-	return n.plain, t.fill(n, isNullable)
+	return n.plain, t.fill(n, sent["nullable"] == true || isNullableChoice(sent))
+}
+
+// isNullableChoice reports whether null meets only a oneOf, of which a branch is nullable. Null is then meant to fit,
+// though it may fit two branches.
+func isNullableChoice(sent object) bool {
+	for name, value := range sent {
+		if keywords[name].meetsNull && name != "oneOf" && (value != nil || name == "const") {
+			return false
+		}
+	}
+	branches, _ := sent["oneOf"].([]any)
+	return slices.ContainsFunc(branches, func(branch any) bool {
+		members, _ := branch.(object)
+		return members["nullable"] == true
+	})
+}
+
+// countItems bounds the lists that are translated again, since references lead to what holds them.
+func (t *translator) countItems(value any) *UnusableError {
+	list, _ := value.([]any)
+	if t.listItems += len(list); t.listItems > maxListItems {
+		return errRepeatedLists
+	}
+	return nil
 }
 
 // fill translates a node's keywords.
