@@ -198,3 +198,18 @@ func TestAProposalShowsTheFormOfAnUnwordedFingerprint(t *testing.T) {
 	page := reads(t, w.Browser(olivia).Open("/admin/proposals"), "says in this form", "set it", "would not be pinned")
 	lacks(t, page.Answer, "does not now show", "Your ID")
 }
+
+func TestAToolThatIsTooLargeIsNotSaidToBeCallable(t *testing.T) {
+	t.Parallel()
+	w := withStaff(testbed.New(t))
+	_, backend := govern(w, testbed.NotesContracts)
+	backend.Server.AddTool(&mcp.Tool{
+		Name:        "search",
+		Description: strings.Repeat("a", 256<<10),
+		InputSchema: json.RawMessage(`{"type": "object"}`),
+	}, nil)
+	inspectNotes(w)
+	b := w.Browser(olivia)
+	lacks(t, reads(t, b.Open(notesTool+"search"), "first seen", "over 256 KiB").Answer, "and can be called")
+	reads(t, b.Open(notesTool+"comment"), "and can be called")
+}

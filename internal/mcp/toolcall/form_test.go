@@ -266,3 +266,19 @@ func TestEachCallerIsListedTheirOwnWording(t *testing.T) {
 		})
 	}
 }
+
+func TestAnApprovalsPageLacksWordingThatVaries(t *testing.T) {
+	const contract = "tools: [{name: purge, risk: destructive, scope: notes.write, wording_varies: %t}]"
+	o := startNotes(testbed.New(t).WithSignIn(), fmt.Sprintf(contract, false))
+	o.offer("purge", "Your ID is U1.", anyObject)
+	isWorded := func(link string) bool {
+		return strings.Contains(o.w.Browser(ada).Open(strings.TrimPrefix(link, o.w.Issuer)).OK().Body, "Your ID")
+	}
+	earlier := o.pending(o.token, hello)
+	assert.Equal(t, "while it is pinned", isWorded(earlier), true)
+	o.Set(fmt.Sprintf(contract, true))
+	assert.Equal(t, "a request from before", isWorded(earlier), false)
+	later := o.pending(o.token, fromTo)
+	o.Set(fmt.Sprintf(contract, false))
+	assert.Equal(t, "a request from while it varied", isWorded(later), false)
+}

@@ -156,6 +156,9 @@ func (s *Service) Review(
 		return nil, err
 	}
 	review.Definition, err = s.Definition(ctx, t, found.Fingerprint)
+	if tool := current.Tool(found.Server, found.Tool); tool != nil && tool.WordingVaries {
+		review.Definition = wire.WithoutWording(review.Definition) // The request may be older than that key.
+	}
 	return review, err
 }
 
