@@ -27,7 +27,8 @@ var usualNumber = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?([eE][+-]?([0-2]?\
 
 // arguments are those of one call.
 type arguments struct {
-	// canonical is RFC 8785's form, except that numbers keep their spelling.
+	// canonical is RFC 8785's form, except that numbers keep their spelling. If any keys differ only in case, all
+	// keep their order too, since a server that ignores case takes the last.
 	canonical jsontext.Value
 	sum       string
 	// values has each number as a json.Number.
@@ -47,7 +48,12 @@ func readArguments(raw json.RawMessage) (*arguments, error) {
 			return nil, refusal
 		}
 	}
-	if err := wire.CheckArguments(raw); err != nil {
+	err := wire.CheckJSON(raw)
+	hasKeysAlike := errors.Is(err, wire.ErrKeysAlike)
+	if hasKeysAlike {
+		err = wire.CheckArguments(raw)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := checkValues(raw); err != nil {
@@ -56,8 +62,11 @@ func readArguments(raw json.RawMessage) (*arguments, error) {
 	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(raw))
 	values, isObject := parsed.(map[string]any)
 	canonical := jsontext.Value(bytes.Clone(raw))
-	if err != nil || !isObject ||
-		canonical.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) != nil {
+	if err != nil || !isObject || canonical.Canonicalize(
+		jsontext.CanonicalizeRawInts(false),
+		jsontext.CanonicalizeRawFloats(false),
+		jsontext.ReorderRawObjects(!hasKeysAlike),
+	) != nil {
 		return nil, errors.New("is not a JSON object")
 	}
 	sum := sha256.Sum256(canonical)

@@ -70,3 +70,18 @@ func TestAToolWithoutASchemaCanBeCalled(t *testing.T) {
 		}
 	}
 }
+
+// Go's encoding/json takes the last of two such keys, so the two orders are two calls.
+func TestAnApprovalKeepsTheOrderOfKeysThatDifferInCase(t *testing.T) {
+	const asked, swapped = `{"at": {"dir": "tmp", "DIR": "etc"}}`, `{"at": {"DIR": "etc", "dir": "tmp"}}`
+	o := startNotes(testbed.New(t).WithSignIn(), testbed.NotesContracts)
+	o.offer("purge", "Purges.", anyObject)
+	link := o.pending(o.token, asked)
+	page := o.w.Browser(ada).Open(strings.TrimPrefix(link, o.w.Issuer)).OK().Body
+	if _, after, _ := strings.Cut(page, "tmp"); !strings.Contains(after, "DIR") {
+		t.Error("the page has the keys in another order than the server gets")
+	}
+	o.answer(ada, link, "allow")
+	o.pending(o.token, swapped)
+	o.Call(o.token, "purge", strings.ReplaceAll(asked, " ", "")).Ran()
+}
