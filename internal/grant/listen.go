@@ -20,7 +20,8 @@ func (a *Attempt) ListensUntil(ctx context.Context, claims *wire.Claims) (time.T
 	if claims.Actor != nil || claims.Through != "" {
 		return time.Time{}, nil
 	}
-	if client := a.Catalog.Caller(claims.ClientID); client != nil && !client.May(catalog.GrantRefreshToken) {
+	client := a.Catalog.Caller(a.Catalog.IDOf(claims.ClientID, claims.Registration))
+	if client != nil && !client.May(catalog.GrantRefreshToken) {
 		return time.Time{}, nil
 	}
 	record, err := store.Find[Record](a.step.db.Read(ctx).Where("tenant = ? AND id = ?", a.Tenant.Name, claims.GrantID))

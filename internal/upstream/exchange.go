@@ -118,7 +118,7 @@ func (s *Service) arrange(
 		upstream:     u,
 		scopes:       decision.Scopes(),
 		subject:      request.Subject.ID,
-		agent:        request.Presented.ClientID,
+		agent:        attempt.Catalog.IDOf(request.Presented.ClientID, request.Presented.Registration),
 		named:        append(request.Presented.Actor.Chain(), request.Client.ID, request.Subject.Email),
 		rejectedHash: request.RejectedHash,
 		decision:     decision,
