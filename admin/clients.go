@@ -11,6 +11,7 @@ import (
 
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/metadata/clients"
 )
 
@@ -50,6 +51,15 @@ func (s *Service) Reviews(ctx context.Context, c Caller) ([]clients.Review, erro
 		return nil, err
 	}
 	return clients.Reviews(s.db.Read(ctx), c.tenant.Name)
+}
+
+// Registrations says what the clients that are listed by a registration's ID registered as. It takes no role.
+func (s *Service) Registrations(
+	ctx context.Context,
+	t *tenant.Tenant,
+	current *catalog.Snapshot,
+) (catalog.Registrations, error) {
+	return clients.ListedRegistrations(s.db.Read(ctx), t.Name, current)
 }
 
 // ApproveClient lists a client that waits or its app, or puts the change to its document in force.

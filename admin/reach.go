@@ -64,7 +64,11 @@ func (s *Service) ReachOf(ctx context.Context, c Caller, who string, w Window) (
 	if err != nil {
 		return nil, err
 	}
-	survey := policy.Survey{Catalog: current, Question: subject.question(s.now())}
+	registrations, err := s.Registrations(ctx, c.tenant, current)
+	if err != nil {
+		return nil, err
+	}
+	survey := policy.Survey{Catalog: current, Registrations: registrations, Question: subject.question(s.now())}
 	var found []Reached
 	for _, server := range survey.Candidates() {
 		if server.Name <= w.Cursor || !w.finds(server.Name) || len(found) > w.Limit {
@@ -102,6 +106,9 @@ func (s *Service) WhoReaches(ctx context.Context, c Caller, name string, w Windo
 		return page, err
 	}
 	survey := &survey{suspensions: set, Service: s, Window: w, caller: c, catalog: current, server: server}
+	if survey.registrations, err = s.Registrations(ctx, c.tenant, current); err != nil {
+		return page, err
+	}
 	var stoppedAt string
 	after, isAmongPeople := strings.CutPrefix(w.Cursor, personByID)
 	if !isAmongPeople {
@@ -128,7 +135,8 @@ type survey struct {
 	// counts, unless nil, passes over a subject for none of whose ways it holds.
 	counts func(policy.Way) bool
 
-	suspensions *suspension.Set
+	suspensions   *suspension.Set
+	registrations catalog.Registrations
 }
 
 func (s *survey) isFull() bool { return len(s.found) > s.Limit }
@@ -137,7 +145,7 @@ func (s *survey) ask(p *Profile) {
 	if s.isFull() {
 		return
 	}
-	asked := policy.Survey{Catalog: s.catalog, Question: p.question(s.now())}
+	asked := policy.Survey{Catalog: s.catalog, Registrations: s.registrations, Question: p.question(s.now())}
 	if ways := asked.Ways(s.server); ways != nil && (s.counts == nil || slices.ContainsFunc(ways, s.counts)) {
 		s.found = append(s.found, Reacher{Who: p.Who, Kind: p.Kind, Name: p.Name, Known: p.Known, Ways: ways})
 	}

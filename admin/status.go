@@ -217,7 +217,12 @@ func (s *Service) checkRules(
 	if !facts.IsLive() {
 		return health.Rules.Ends(health.Skipped, "No rule counts until it is approved, or while it is suspended."), nil
 	}
+	registrations, err := s.Registrations(ctx, c.tenant, current)
+	if err != nil {
+		return health.Step{}, err
+	}
 	survey := &survey{suspensions: facts.Suspensions, Service: s, caller: c, catalog: current, server: facts.Server}
+	survey.registrations = registrations
 	survey.counts = func(way policy.Way) bool { return opensContract(facts.Server, way.Scopes) }
 	if err := survey.askNamed(ctx); err != nil {
 		return health.Step{}, err

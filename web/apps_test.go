@@ -107,6 +107,23 @@ func TestAPersonSeesAndEndsAnAppAsOneClient(t *testing.T) {
 	}
 }
 
+func TestAClientsPageShowsTheSuspensionOfAnAppThatCoversIt(t *testing.T) {
+	w := withStaff(testbed.New(t))
+	const app = `{registers_as: {%s}, redirect_uris: ["http://localhost/callback"], grants: [authorization_code]}`
+	w.Put("/clients/app:any", fmt.Sprintf(app, "name_prefix: Term"))
+	w.Put("/clients/app:terminal", fmt.Sprintf(app, "name: Terminal"))
+	w.Put("/clients/app:editor", fmt.Sprintf(app, "name: Editor"))
+	single := register(w, "Termite", testbed.CLICallback)
+	w.Put("/clients/"+single, "{grants: [authorization_code]}")
+	w.Admin(http.MethodPost, "/suspensions", `{target: "client:app:any", reason: It leaks}`).OK()
+
+	b := w.Browser(olivia)
+	for _, id := range []string{"app:any", "app:terminal", single} {
+		reads(t, b.Open("/admin/client?id="+id), "Suspended by", "It leaks")
+	}
+	lacks(t, b.Open("/admin/client?id=app:editor").OK(), "Suspended by")
+}
+
 func TestAskingAfterAReviewRecordsNothing(t *testing.T) {
 	w := withStaff(testbed.New(t))
 	id, b := register(w, "Terminal", testbed.CLICallback), w.Browser(ada)

@@ -151,6 +151,17 @@ func (cl *Client) Example() wire.Registration {
 	}
 }
 
+// Registrations are those that have an entry of their own, by ID. The catalog does not know what they registered as.
+type Registrations map[string]wire.Registration
+
+// Of is what apps are matched with for an entry. It is zero for one that no app can cover.
+func (r Registrations) Of(entry *Client) wire.Registration {
+	if entry.IsApp() {
+		return entry.Example()
+	}
+	return r[entry.ID]
+}
+
 // indexApp keeps the closest first. Of two that are as close, the first by ID stays so.
 func (s *Snapshot) indexApp(app *Client) {
 	digest := redirect.Digest(app.RedirectURIs)

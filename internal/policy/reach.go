@@ -9,8 +9,9 @@ import (
 
 // Survey asks Decide what one subject could get. Its question has the subject, the suspensions and the time.
 type Survey struct {
-	Catalog  *catalog.Snapshot
-	Question Question
+	Catalog       *catalog.Snapshot
+	Registrations catalog.Registrations
+	Question      Question
 }
 
 // Candidates lists by name the servers for which an allow rule names the subject. It gets nothing of any other.
@@ -36,6 +37,7 @@ func (s Survey) Scopes(server *catalog.Server, client string) []string {
 	}
 	q := s.Question
 	q.Client = client
+	q.Registration = s.Registrations[client]
 	q.Server = server.Name
 	q.Scopes = server.Scopes
 	return Decide(s.Catalog, Suppose(s.Catalog, q)).Scopes
@@ -56,6 +58,7 @@ func (s Survey) Ways(server *catalog.Server) (ways []Way) {
 		for rule := range s.Catalog.RulesFor(server.Name) {
 			named = append(named, rule.Clients...)
 		}
+		named = append(named, s.coveredByApps(named)...)
 	} else { // Only a listed client gets an ID-JAG, and it needs an ID there.
 		for _, client := range catalog.All[*catalog.Client](s.Catalog) {
 			if client.May(catalog.GrantIDJAG) {
@@ -78,6 +81,21 @@ func (s Survey) Ways(server *catalog.Server) (ways []Way) {
 		}
 	}
 	return ways
+}
+
+// coveredByApps lists the entries that the apps among some clients cover too. Those apps' deny rules reach them.
+func (s Survey) coveredByApps(clients []string) (covered []string) {
+	apps := keep(clients, func(id string) bool { return s.Catalog.Client(id).IsApp() })
+	if len(apps) == 0 {
+		return nil
+	}
+	isAmong := func(app *catalog.Client) bool { return slices.Contains(apps, app.ID) }
+	for _, entry := range catalog.All[*catalog.Client](s.Catalog) {
+		if slices.ContainsFunc(s.Catalog.AppsOf(s.Registrations.Of(entry)), isAmong) {
+			covered = append(covered, entry.ID)
+		}
+	}
+	return covered
 }
 
 // ThroughApps is what a person gets through any app, or else through those that the rules admit.

@@ -59,6 +59,30 @@ func RegistrationOf(db *gorm.DB, tenant, id string) (wire.Registration, error) {
 	return row.Description.registration(id), nil
 }
 
+// idsAtOnce bounds the parameters of one statement.
+const idsAtOnce = 500
+
+// ListedRegistrations reads what the registrations that are listed by their own IDs registered as.
+func ListedRegistrations(db *gorm.DB, tenant string, current *catalog.Snapshot) (catalog.Registrations, error) {
+	var ids []string
+	for _, entry := range catalog.All[*catalog.Client](current) {
+		if strings.HasPrefix(entry.ID, catalog.RegisteredPrefix) {
+			ids = append(ids, entry.ID)
+		}
+	}
+	listed := catalog.Registrations{}
+	for some := range slices.Chunk(ids, idsAtOnce) {
+		var rows []registrationRow
+		if err := db.Where("tenant = ? AND id IN ?", tenant, some).Find(&rows).Error; err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			listed[row.ID] = row.Description.registration(row.ID)
+		}
+	}
+	return listed, nil
+}
+
 // ReviewOf says what has become of a client that was not approved. It writes and fetches nothing.
 func (c *Registry) ReviewOf(
 	ctx context.Context,

@@ -101,7 +101,7 @@ func (p kindPages) renderObject(v *ui.Visit, checks []signin.Check) error {
 		}
 		err = p.addPushes(v, view, object)
 	case *catalog.Client:
-		view.activity, err = p.activityOf(v, receipt.Filter{Client: object.ID}, suspension.Client(object.ID))
+		view.activity, err = p.activityOfClient(v, object)
 		view.Client = object
 		if !object.PreviousSecretUntil.HasPassed(p.Admin.Now()) {
 			view.OldSecretEnd = object.PreviousSecretUntil
@@ -122,6 +122,16 @@ type activity struct {
 	Suspension  *suspension.Suspension
 	Receipts    []receiptRow
 	AllReceipts string
+}
+
+// activityOfClient counts the suspension of any app that covers the client, as a decision does.
+func (s *site) activityOfClient(v *ui.Visit, client *catalog.Client) (activity, error) {
+	registrations, err := s.Admin.Registrations(v, v.Tenant, v.Catalog)
+	if err != nil {
+		return activity{}, err
+	}
+	targets := suspension.OfClient(v.Catalog, client.ID, registrations.Of(client))
+	return s.activityOf(v, receipt.Filter{Client: client.ID}, targets...)
 }
 
 func (s *site) activityOf(v *ui.Visit, own receipt.Filter, targets ...suspension.Target) (activity, error) {

@@ -57,7 +57,11 @@ func (s *site) showMe(v *ui.Visit) error {
 	if err != nil {
 		return err
 	}
-	for _, server := range s.Access.Servers(v.Catalog, v.Person) {
+	registrations, err := s.Admin.Registrations(v, v.Tenant, v.Catalog)
+	if err != nil {
+		return err
+	}
+	for _, server := range s.Access.Servers(v.Catalog, registrations, v.Person) {
 		if !isExported(server.Server) {
 			continue
 		}

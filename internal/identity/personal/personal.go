@@ -68,8 +68,9 @@ type Server struct {
 }
 
 // Servers lists a person's servers, by name.
-func (s *Service) Servers(current *catalog.Snapshot, session *signin.Session) []Server {
+func (s *Service) Servers(current *catalog.Snapshot, listed catalog.Registrations, session *signin.Session) []Server {
 	survey := s.survey(current, session)
+	survey.Registrations = listed
 	var servers []Server
 	for _, server := range survey.Candidates() {
 		if reach := survey.ThroughApps(server); len(reach.Scopes) > 0 {
