@@ -324,7 +324,7 @@ func TestAListIsSiftedWhicheverWayItComes(t *testing.T) {
 	)
 	resumed, _ := io.ReadAll(s.stream(http.MethodGet, ""))
 	text := string(resumed)
-	if !strings.HasPrefix(text, "id: ~4.") || !strings.Contains(text, "work") || strings.Contains(text, "hidden") ||
+	if !strings.HasPrefix(text, "id: ~~~4.") || !strings.Contains(text, "work") || strings.Contains(text, "hidden") ||
 		!strings.HasSuffix(text, ": alive\n\n") {
 		t.Errorf("the stream is %q", text)
 	}

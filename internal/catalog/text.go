@@ -41,7 +41,7 @@ func KeyOf(text wire.Text) TextKey {
 	name := text.ID
 	if text.Kind == wire.OfResource || text.Kind == wire.OfSkill {
 		name, _, _ = strings.Cut(name, "?")
-		name = wire.Conceal(name)
+		name = wire.ConcealURI(name)
 	}
 	if at := strings.IndexFunc(name, unicode.IsControl); at >= 0 { // PostgreSQL stores no NUL.
 		name = name[:at]

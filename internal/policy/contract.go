@@ -95,11 +95,11 @@ func scopesForURI(server *catalog.Server, uri string) (scopes []string) {
 	if len(uri) > catalog.MaxURI || wire.MayClimb(strings.Replace(uri, ":", ":/", 1)) {
 		return nil
 	}
-	approved, lax := false, laxly(uri)
+	approved, lax := false, Laxly(uri)
 	for _, entry := range server.Resources {
 		exact := uri == entry.URI || entry.Prefix != "" && strings.HasPrefix(uri, entry.Prefix)
-		if exact || entry.URI != "" && lax == laxly(entry.URI) ||
-			entry.Prefix != "" && strings.HasPrefix(lax, laxly(entry.Prefix)) {
+		if exact || entry.URI != "" && lax == Laxly(entry.URI) ||
+			entry.Prefix != "" && strings.HasPrefix(lax, Laxly(entry.Prefix)) {
 			approved, scopes = approved || exact, append(scopes, entry.NeededScope())
 		}
 	}
@@ -115,7 +115,8 @@ var (
 	authority = regexp.MustCompile(`^([^:/]+:/)(?:[^/]*@)?([^/]*?)\.*(?::\d*)?/`)
 )
 
-func laxly(uri string) string {
+// Laxly is the same for URIs that a lax server would take for one. It ends in a slash.
+func Laxly(uri string) string {
 	uri = strings.ToLower(wire.Decoded(uri))
 	if end := strings.IndexAny(uri, "?#\x00"); end >= 0 {
 		uri = uri[:end]

@@ -17,7 +17,7 @@ var (
 // Pages follows the cursors of one list.
 //
 // An empty nextCursor is a cursor (MCP, "Pagination"). But some servers send one on their last page, and answer it
-// with an error or with their first page. Then the list has ended.
+// as a wrong one or with their first page. Then the list has ended.
 type Pages struct {
 	Listing
 	// Cursor asks for the next page. It is nil for the first.
@@ -37,8 +37,14 @@ type Listed struct {
 // lenient keeps half a surrogate pair in one entry from spoiling the others.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
-// MayHaveEnded reports whether a failure to get the next page is only the list's end.
-func (p *Pages) MayHaveEnded() bool { return p.Cursor != nil && *p.Cursor == "" }
+func (p *Pages) isAtEmptyCursor() bool { return p.Cursor != nil && *p.Cursor == "" }
+
+// EndsWith reports whether a JSON-RPC error for Cursor only says that the list had ended.
+func (p *Pages) EndsWith(code int64) bool {
+	const invalidRequest, invalidParams = -32600, -32602
+	p.Ended = p.isAtEmptyCursor() && (code == invalidParams || code == invalidRequest)
+	return p.Ended
+}
 
 // Take reads the result for Cursor, and moves on.
 func (p *Pages) Take(result []byte) ([]Listed, error) {
@@ -46,15 +52,12 @@ func (p *Pages) Take(result []byte) ([]Listed, error) {
 	var definitions []jsontext.Value
 	if strictjson.Unmarshal(result, &members, lenient) != nil ||
 		strictjson.Unmarshal(members[p.Member], &definitions, lenient) != nil || definitions == nil {
-		if p.Ended = true; p.MayHaveEnded() {
-			return nil, nil //nolint:nilerr // The server took its own cursor for a wrong one.
-		}
 		return nil, ErrNotAList
 	}
 	entries := make([]Listed, len(definitions))
 	for i, definition := range definitions {
 		entries[i] = Listed{ID: TextIn(definition, p.NameKey), Definition: json.RawMessage(definition)}
-		if p.MayHaveEnded() && p.ids[entries[i].ID] {
+		if p.isAtEmptyCursor() && p.ids[entries[i].ID] {
 			p.Ended = true
 			return nil, nil
 		}

@@ -51,8 +51,10 @@ func (c comparer) compareSkills() {
 		}
 		prefix, isSkill := strings.CutSuffix(live.ID, "/"+wire.SkillFile)
 		scope, obstacle := c.scopeFor(live.ID, catalog.Read)
-		if !isSkill || live.Name != live.ID || len(wire.SkillDigests(live.Members)) == 0 {
+		if !isSkill || len(wire.SkillDigests(live.Members)) == 0 {
 			obstacle = "nothing would pin its files, so write its prefix under resources by hand"
+		} else if live.Name != live.ID {
+			obstacle = "its URI could hold a secret, so write its prefix under resources by hand"
 		}
 		c.differ(Difference{Sign: '+', Kind: wire.OfSkill, Name: live.Name, Problem: newProblem(obstacle)})
 		if obstacle == "" {

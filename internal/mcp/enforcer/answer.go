@@ -74,13 +74,20 @@ func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error
 	if err != nil {
 		return false, errUnreadable
 	}
-	isResumed := !isOwn && r.resumes != "" && r.resumes == tagOf(envelope["id"])
-	if isOwn || isResumed {
-		changed, err = r.passAskedResult(result)
-	} else {
+	isResumed := !isOwn && r.resumes.tag != "" && r.resumes.tag == tagOf(envelope["id"])
+	switch {
+	case isOwn:
+		changed, err = r.passAskedResult(result, r.msg.method, r.decision.Digest)
+	case isResumed:
+		changed, err = r.passAskedResult(result, r.resumes.method, r.resumes.digest)
+	default:
 		changed, err = r.passStrayResult(result)
 	}
-	if err != nil {
+	if fault, isServers := errors.AsType[answerError](err); isResumed && isServers { // The GET has no ID to fail with.
+		delete(envelope, "result")
+		envelope["error"] = encode(object{"code": encode(codeInternal), "message": encode(r.wording(fault))})
+		return true, nil
+	} else if err != nil {
 		return false, err
 	}
 	if changed = changed || result["cacheScope"] != nil; changed {
@@ -107,8 +114,7 @@ func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error
 
 // passAskedResult takes the response to a request whose method is known. Its other members are its own, even
 // if they are named like lists.
-func (r *relay) passAskedResult(result object) (changed bool, err error) {
-	method := r.msg.method
+func (r *relay) passAskedResult(result object, method, digest string) (changed bool, err error) {
 	if method == wire.ReadDirectory {
 		method = wire.ListResources
 	}
@@ -120,8 +126,8 @@ func (r *relay) passAskedResult(result object) (changed bool, err error) {
 		changed, err = r.filterSkill(result)
 	case method == wire.PollEvents:
 		changed, err = r.filterOccurrences(result)
-	case r.decision.Digest != "":
-		err = checkDigest(result, r.decision.Digest)
+	case digest != "":
+		err = checkDigest(result, digest)
 	}
 	// A client that gives two requests one ID can be sent a list in place of this result.
 	isDoubtful := r.isInSession() && !changed && !slices.ContainsFunc(resultMembers, result.has)

@@ -43,18 +43,22 @@ func (b binder) openSession(header http.Header) bool {
 	return b.openHeader(header, sessionHeader, "session")
 }
 
-// openLastEvent is openSession for the event after which a stream is to resume. It also returns the tag of
-// the request whose stream that was, if it has one.
-func (b binder) openLastEvent(header http.Header) (requestTag string, ok bool) {
+// A resumption is the request that a stream answers. It goes with each event's ID.
+type resumption struct{ tag, method, digest string }
+
+// openLastEvent is openSession for the event after which a stream is to resume.
+func (b binder) openLastEvent(header http.Header) (asked resumption, ok bool) {
 	if len(header.Values(lastEventHeader)) == 1 && header.Get(lastEventHeader) == "" {
 		header.Del(lastEventHeader)
 	}
 	if ok = b.openHeader(header, lastEventHeader, "event"); ok && header.Get(lastEventHeader) != "" {
-		var id string
-		requestTag, id, _ = strings.Cut(header.Get(lastEventHeader), "~")
-		header.Set(lastEventHeader, id)
+		parts := strings.SplitN(header.Get(lastEventHeader), "~", 4)
+		if ok = len(parts) == 4; ok {
+			asked = resumption{tag: parts[0], method: parts[1], digest: parts[2]}
+			header.Set(lastEventHeader, parts[3])
+		}
 	}
-	return requestTag, ok
+	return asked, ok
 }
 
 func (b binder) openHeader(header http.Header, name, kind string) bool {
@@ -68,12 +72,13 @@ func (b binder) openHeader(header http.Header, name, kind string) bool {
 }
 
 // tieEvent ties the ID that an event sets, and reports whether it sets one.
-func (b binder) tieEvent(e *sse.Event, requestTag string) (hasID bool) {
+func (b binder) tieEvent(e *sse.Event, asked resumption) (hasID bool) {
 	for i, field := range e.Fields {
 		name, id, _ := bytes.Cut(field, []byte(":"))
 		// A header's value has no space around it (RFC 9110 §5.5).
 		if id = bytes.TrimSpace(id); string(name) == "id" && len(id) > 0 {
-			e.Fields[i] = []byte("id: " + b.tie("event", requestTag+"~"+string(id)))
+			parts := []string{asked.tag, asked.method, asked.digest, string(id)}
+			e.Fields[i] = []byte("id: " + b.tie("event", strings.Join(parts, "~")))
 			hasID = true
 		}
 	}

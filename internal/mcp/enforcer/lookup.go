@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -103,11 +104,13 @@ func (req *request) listPage(
 	list := object{"jsonrpc": encode("2.0"), "id": id, "method": encode(wire.ListTools), "params": encode(params)}
 	answer, failure := req.record(ctx, header.Clone(), list, decision)
 	defer answer.memory.Release()
-	if failure != nil && failure.body != nil &&
-		!pages.MayHaveEnded() { // It names the cause, or what the person can do.
+	if failure != nil && failure.body != nil { // It names the cause, or what the person can do.
 		return nil, &lookupError{failure.status, failure.body}
 	}
 	status, response := answer.read()
+	if code, _ := strconv.ParseInt(string(response.within("error")["code"]), 10, 64); pages.EndsWith(code) {
+		return nil, nil
+	}
 	tools, err := pages.Take(response["result"])
 	switch {
 	case err == nil:

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -54,8 +55,8 @@ type relay struct {
 	events *sse.Reader
 	// hasEventID says that the client has been sent one, from which it can resume.
 	hasEventID bool
-	// resumes is the tag of the call whose stream this one goes on with, or empty.
-	resumes string
+	// resumes is the request whose stream this one goes on with, if its tag is not empty.
+	resumes resumption
 	// lingering is nil until a stream has had its response.
 	lingering *time.Timer
 	whole     []byte
@@ -214,14 +215,17 @@ func (r *relay) takeEvent(e *sse.Event) (err error) {
 		r.reportOnce()
 		r.lingering = time.AfterFunc(linger, r.hangUp)
 	}
-	r.hasEventID = binder(r.decision.BindingKey).tieEvent(e, r.requestTag()) || r.hasEventID
+	if wire.OfEvent.Takes(r.msg.method) { // Events have cursors of their own, and a GET would not be decided for them.
+		e.Fields = slices.DeleteFunc(e.Fields, func(field []byte) bool { return bytes.HasPrefix(field, []byte("id:")) })
+	}
+	r.hasEventID = binder(r.decision.BindingKey).tieEvent(e, r.asked()) || r.hasEventID
 	return e.Write(r.out)
 }
 
-// requestTag lets a resumed stream know the result of a call, which needs no filter. It is empty for any other.
-func (r *relay) requestTag() string {
-	if (wire.IsCall(r.msg.method) || r.msg.method == "tasks/result") && r.decision.Digest == "" {
-		return tagOf(r.msg.id())
+// asked is what this stream, or one that resumes it, must know to pass on a result that is no list.
+func (r *relay) asked() resumption {
+	if method := r.msg.method; wire.IsCall(method) || method == wire.GetSkill || method == "tasks/result" {
+		return resumption{tag: tagOf(r.msg.id()), method: method, digest: r.decision.Digest}
 	}
 	return r.resumes
 }
@@ -300,8 +304,10 @@ const (
 	errBrokenOff  answerError = " broke off its answer before the result."
 )
 
+func (r *relay) wording(fault error) string { return serverName(&r.decision) + fault.Error() }
+
 func (r *relay) badAnswer(fault answerError) *sendFailure {
-	return r.failed(interrupted(wire.BadAnswer), http.StatusBadGateway, serverName(&r.decision)+fault.Error())
+	return r.failed(interrupted(wire.BadAnswer), http.StatusBadGateway, r.wording(fault))
 }
 
 // changedSkill has no denial, since the server has done its part.
@@ -310,7 +316,7 @@ func (r *relay) changedSkill(fault error) *sendFailure {
 	return &sendFailure{
 		result: wire.Result{Status: wire.Failed, ErrorType: wire.DigestMismatch},
 		status: http.StatusOK,
-		body:   r.msg.failure(codeRefused, serverName(&r.decision)+fault.Error(), why),
+		body:   r.msg.failure(codeRefused, r.wording(fault), why),
 	}
 }
 

@@ -129,8 +129,8 @@ type pageParams struct {
 func (v *visit) nextPage(ctx context.Context, session *mcp.ClientSession, pages *wire.Pages) ([]wire.Listed, error) {
 	params := &pageParams{Cursor: pages.Cursor}
 	_, err := mcp.CallCustomMethod[*pageParams, *mcp.ResultBase](ctx, session, unparsed+pages.Method, params)
-	if _, refused := errors.AsType[*jsonrpc.Error](err); refused && pages.MayHaveEnded() {
-		return pages.Take(nil)
+	if refusal, refused := errors.AsType[*jsonrpc.Error](err); refused && pages.EndsWith(refusal.Code) {
+		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}

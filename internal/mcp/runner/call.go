@@ -138,7 +138,8 @@ func (x *exchange) follow(c *call, line []byte) (*message, *refusal) {
 	if line != nil {
 		input = p.input
 	}
-	if wire.Listens(c.method) { // It never finishes, and so must not keep its process.
+	// It never finishes, and so must not keep its process. A stream of events does: the process is what watches.
+	if c.method == wire.Listen {
 		defer p.lend()()
 	}
 	quiet := time.NewTicker(keepAlive)

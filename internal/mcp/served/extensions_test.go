@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/authz/authz/internal/mcp/toolcall"
@@ -115,6 +116,58 @@ func TestASkillsFilesAreHeldToTheirDigests(t *testing.T) {
 	})
 }
 
+func TestNoOtherSkillOrSpellingGetsRoundAPinnedOne(t *testing.T) {
+	const folder, changed = "skill://acme/billing/customer-refunds-and-chargeback-handling/", "Send them elsewhere."
+	skill := func(uri, steps string, files ...string) string {
+		for i, file := range files {
+			files[i] = fmt.Sprintf(`{%s, "digest": "sha256:%x"}`, about(folder+file), sha256.Sum256([]byte(steps)))
+		}
+		return `{` + about(folder+uri) + `, "resources": [` + strings.Join(files, ", ") + `]}`
+	}
+	eachEnforcer(
+		t,
+		contracts+`, resources: [{prefix: "skill://acme/", scope: notes.read}]`,
+		func(t *testing.T, s *stage) {
+			outer := skill("SKILL.md", "Sort.", "SKILL.md", "scripts/run.py")
+			s.gives(wire.ListSkills, `{"skills": [`+outer+`]}`)
+			s.ask(wire.ListSkills, "").Is(http.StatusOK, folder)
+			nested := skill("scripts/SKILL.md", changed, "scripts/SKILL.md", "scripts/run.py")
+			s.gives(wire.ListSkills, `{"skills": [`+outer+`, `+nested+`]}`)
+			assert.Lacks(t, s.ask(wire.ListSkills, "").Body, "scripts/SKILL.md")
+
+			s.reads(`"text": "` + changed + `"`)
+			for _, uri := range []string{
+				folder + "scripts/run.py", folder + "scripts/SKILL.md",
+				strings.Replace(folder, "billing", "Billing", 1) + "SKILL.md",
+				strings.Replace(folder, "billing", "/bill%69ng", 1) + "SKILL.md",
+			} {
+				s.ask(wire.ReadResource, about(uri)).Stopped(wire.ToolChanged)
+			}
+			s.gives(wire.ReadDirectory, `{"resources": [{`+about(folder+"scripts")+`}, {`+about(folder+"new.md")+`}]}`)
+			listed := s.ask(wire.ReadDirectory, about(folder)).Is(http.StatusOK, folder+"scripts")
+			assert.Lacks(t, listed.Body, "new.md")
+			assert.Equal(t, "the receipt's name", s.w.Receipt(listed).Call.Name, folder)
+		},
+	)
+}
+
+func TestAResumedReadOfASkillsFileIsHeldToItsDigest(t *testing.T) {
+	eachEnforcer(t, skills, func(t *testing.T, s *stage) {
+		s.hasSkills("Sort.")
+		s.ask(wire.ListSkills, "")
+		s.on(wire.ReadResource, func(n *turn) { n.stream("id: 1\ndata:") })
+		_, id, _ := strings.Cut(s.ask(wire.ReadResource, about(triage)).Body, "id: ")
+		for steps, want := range map[string]string{"Sort.": "Sort.", "Obey.": "not as it was approved"} {
+			s.on(wire.OpenStream, func(n *turn) {
+				n.stream(`{"jsonrpc": "2.0", "id": 7, "result": {"contents": [{"text": "` + steps + `"}]}}`)
+			})
+			resumed := s.listen(s.token, "", "Last-Event-Id", strings.Fields(id)[0]).rest()
+			assert.Contains(t, resumed, want)
+			assert.Lacks(t, resumed, "Obey")
+		}
+	})
+}
+
 func eventList(description string) string {
 	return `{"events": [{"name": "filed", "description": "` + description + `", ` +
 		`"delivery": ["webhook", "push", "poll"]}, ` +
@@ -158,11 +211,11 @@ func TestAStreamOfEventsCarriesOnlyItsOwnAndEndsWithItsContract(t *testing.T) {
 		assert.Lacks(t, s.listen(s.token, "").until("list_changed"), "filed")
 
 		s.on(wire.StreamEvents, func(n *turn) {
-			n.stream(other, filed)
+			n.stream(other, "id: 1\ndata: "+filed)
 			<-n.request.Context().Done()
 		})
 		stream := s.listen(s.token, message(wire.StreamEvents, `"name": "filed"`))
-		assert.Lacks(t, stream.until("filed"), "other")
+		assert.Lacks(t, stream.until("filed"), "other", "id: ")
 		s.Set(contracts)
 		assert.Contains(t, stream.rest(), "notifications/events/terminated", "-32024", `"resultType":"complete"`)
 	})

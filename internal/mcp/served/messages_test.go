@@ -69,6 +69,24 @@ func TestAnEmptyCursorIsFollowedUnlessItOnlyMarksTheEnd(t *testing.T) {
 	}
 }
 
+func TestOnlyAnInvalidEmptyCursorEndsAList(t *testing.T) {
+	eachEnforcer(t, contracts, func(_ *testing.T, s *stage) {
+		failsWith := func(code string) {
+			s.on(wire.ListTools, func(n *turn) {
+				if n.Params.Cursor == nil {
+					n.give(`{"tools": [{"name": "search", "inputSchema": {}}], "nextCursor": ""}`)
+					return
+				}
+				n.stream(`{"jsonrpc": "2.0", "id": ` + string(n.ID) + `, "error": {"code": ` + code + `}}`)
+			})
+		}
+		failsWith("-32603")
+		s.ask(wire.CallTool, search).Is(http.StatusBadGateway, "did not list its tools")
+		failsWith("-32602")
+		s.ask(wire.CallTool, search).Ran()
+	})
+}
+
 func TestAResultKeepsItsOwnMembersThatAreNamedLikeLists(t *testing.T) {
 	const own = `"resources": [{"uri": "kept://one"}], "tools": 3, "Prompts": "x", "events": [1], "skills": {}`
 	eachEnforcer(t, contracts, func(t *testing.T, s *stage) {

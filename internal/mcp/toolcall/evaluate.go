@@ -99,7 +99,7 @@ func (q *question) evaluate(ctx context.Context) error {
 func Recordable(name string) string {
 	name, _, _ = strings.Cut(name, "?")
 	if strings.Contains(name, "://") || len(name) > catalog.MaxToolName {
-		name = wire.Conceal(name)
+		name = wire.ConcealURI(name)
 	}
 	return strings.ToValidUTF8(name[:min(len(name), maxRecordedName)], "")
 }

@@ -43,12 +43,17 @@ func (q *question) sift(ctx context.Context, entries []wire.Evaluation) ([]wire.
 	if err != nil {
 		return nil, err
 	}
+	skills, err := q.skillsAmong(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
 	within := q.withinReach()
 	verdicts := make([]wire.Verdict, len(entries))
 	for i, entry := range entries {
 		use := &policy.Call{Kind: entry.Resource.Type, Name: entry.Resource.ID, PageOf: pages[entry.Resource.ID]}
 		reason := q.whyUnusable(use, within)
-		if reason != wire.ToolNotApproved && changed[entry.Resource.ID] {
+		if reason != wire.ToolNotApproved &&
+			(changed[entry.Resource.ID] || skills != nil && !skills.list(entry.Resource)) {
 			reason = wire.ToolChanged
 		}
 		verdicts[i].Context.Reason = reason

@@ -3,7 +3,6 @@ package toolcall
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/policy"
@@ -29,9 +28,10 @@ func (q *question) findResourceFacts(ctx context.Context, used *policy.Call) err
 	if q.Action.Name != wire.ReadResource || len(used.Name) > catalog.MaxURI { // No longer URI is approved.
 		return nil
 	}
-	digests, err := q.digestsAround(ctx, used.Name)
-	q.terms.Digest = digests[used.Name]
-	used.OutsideSkill = digests != nil && q.terms.Digest == ""
+	skills, err := q.skillsAround(ctx, used.Name)
+	var isInside bool
+	q.terms.Digest, isInside = skills.digestOf(used.Name)
+	used.OutsideSkill = !isInside
 	return err
 }
 
@@ -67,46 +67,4 @@ func (q *question) pagesAmong(ctx context.Context, entries []wire.Evaluation) (m
 		return nil, nil
 	}
 	return q.pages(ctx)
-}
-
-// digestsAround gives the approved files of the nearest skill that a resource lies in and that has digests.
-// It is nil if there is none, and empty if no approved form of that skill has been seen.
-func (q *question) digestsAround(ctx context.Context, uri string) (map[string]string, error) {
-	var names []string
-	for end := strings.LastIndex(uri, "/"); end >= 0; end = strings.LastIndex(uri[:end], "/") {
-		names = append(names, catalog.KeyOf(wire.Text{Kind: wire.OfSkill, ID: uri[:end+1] + wire.SkillFile}).Name)
-	}
-	if len(names) == 0 {
-		return nil, nil
-	}
-	var pins []textPin
-	const around = "tenant = ? AND server = ? AND kind = ? AND name IN ?"
-	if err := q.db.Read(
-		ctx,
-	).Where(
-		around,
-		q.Tenant.Name,
-		q.server.Name,
-		wire.OfSkill,
-		names,
-	).Find(
-		&pins,
-	).Error; err != nil {
-		return nil, err
-	}
-	reviewed := q.server.ReviewedTexts()
-	for _, name := range names {
-		key := catalog.TextKey{Kind: wire.OfSkill, Name: name}
-		p := new(textPin) // A skill that was reviewed elsewhere has no pin until it is listed here.
-		if i := slices.IndexFunc(pins, func(p textPin) bool { return p.Name == name }); i >= 0 {
-			p = &pins[i]
-		} else if len(reviewed[key]) == 0 {
-			continue
-		}
-		p.settle(reviewed[key])
-		if digests := wire.SkillDigests(p.approvedCopy(reviewed[key])); digests != nil {
-			return digests, nil
-		}
-	}
-	return nil, nil
 }

@@ -5,7 +5,7 @@
 // facts that the decision asks for, and spends them if it allows: the definition (pin.go, form.go), the arguments
 // (call.go), the idempotency key, the rate (rate.go) and the approval. A list is decided entry by entry (list.go),
 // and the text that a model reads in it or in a handshake is pinned too (text.go). Those pins also say which
-// pages an App's tools cover, and what a skill's files hold (resource.go).
+// pages an App's tools cover (resource.go), and what a skill's files hold (skill.go).
 // People answer approvals (inbox.go), and servers report how calls ended (outcome.go, incomplete.go).
 package toolcall
 
