@@ -73,8 +73,9 @@ func (p *Pages) advance(entries []Listed, next jsontext.Value) error {
 		}
 	}
 	var cursor string
+	isText := next.Kind() == '"' && strictjson.Unmarshal(next, &cursor) == nil
 	switch p.Ended = true; {
-	case next.Kind() != '"' || strictjson.Unmarshal(next, &cursor) != nil, cursor == "" && p.cursors[cursor]:
+	case !isText, cursor == "" && p.cursors[cursor]:
 		return nil
 	case p.cursors[cursor]:
 		return ErrEndlessList
