@@ -84,7 +84,7 @@ func newCaller(e *Enforcer, token *verifiedToken) *Caller {
 func (c *Caller) tokenInfo() *auth.TokenInfo {
 	// The SDK ties a session to this. A renewed token keeps the session; the
 	// same person's other client or sub-agent does not get into it.
-	user := fmt.Sprintf("%q %q %q", c.Subject, c.ClientID, c.Actors)
+	user := fmt.Sprintf("%q %q %q", c.Subject, c.token.claims.IssuedTo(), c.Actors)
 	if c.token.claims.Inspects() { // Nor does another inspection.
 		user += " " + c.token.claims.ID
 	}

@@ -129,11 +129,12 @@ func callerTokenOf(token *trust.Token) (*callerToken, error) {
 		token.Decode("mcp_method", &claims.Method),
 		token.Decode("mcp_name", &claims.Name),
 		token.Decode("client_id", &claims.ClientID),
+		token.Decode("grant_registration", &claims.Registration),
 		token.Decode("act", &claims.Actor),
 	)
 	if err != nil || token.Subject == "" {
 		return nil, errors.New("has no subject, or a claim of the wrong type")
 	}
-	holder := string(encode(append([]string{claims.ClientID}, claims.Actor.Chain()...)))
+	holder := string(encode(append([]string{claims.IssuedTo()}, claims.Actor.Chain()...)))
 	return &callerToken{subject: token.Subject, holder: holder, method: claims.Method, name: claims.Name}, nil
 }

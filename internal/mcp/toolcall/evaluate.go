@@ -178,7 +178,7 @@ func (q *question) spendProof() error {
 
 // caller tells apart a person's clients and sub-agents, and stays when a token is renewed.
 func (q *question) caller() []string {
-	return append([]string{q.server.CanonicalURL(), q.claims.Subject, q.claims.ClientID}, q.claims.Actor.Chain()...)
+	return append([]string{q.server.CanonicalURL(), q.claims.Subject, q.claims.IssuedTo()}, q.claims.Actor.Chain()...)
 }
 
 // derive makes a value that holds for this caller alone.
