@@ -142,6 +142,9 @@ func reservedInClient(draft *catalog.Draft, change catalog.Change) (deed string)
 		}
 	case after.May(catalog.GrantClientCredentials) && (before == nil || !before.May(catalog.GrantClientCredentials)):
 		return "let a client act for itself"
+	case after.May(catalog.GrantDeviceCode) && (before == nil || !before.May(catalog.GrantDeviceCode)):
+		// Its tokens go to whoever shows a person a code, and not to a redirect that was approved.
+		return "give a client the device grant"
 	case before != nil && after.LetsOthersIn(before),
 		before == nil && after.HasOutsideID() && after.LetsOthersIn(unlisted),
 		before == nil && escapesPattern(draft.Before, after):

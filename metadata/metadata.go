@@ -50,6 +50,7 @@ type document struct {
 	Issuer                string     `json:"issuer"`
 	AuthorizationEndpoint string     `json:"authorization_endpoint"`
 	TokenEndpoint         string     `json:"token_endpoint"`
+	DeviceEndpoint        string     `json:"device_authorization_endpoint"`
 	KeysURI               string     `json:"jwks_uri"`
 	ResponseTypes         []string   `json:"response_types_supported"`
 	CodeChallengeMethods  []string   `json:"code_challenge_methods_supported"`
@@ -156,6 +157,7 @@ func describe(t *tenant.Tenant, issuer *oauth.Issuer, current *catalog.Snapshot)
 		Issuer:                url,
 		AuthorizationEndpoint: url + tenant.AuthorizePath,
 		TokenEndpoint:         url + tenant.TokenPath,
+		DeviceEndpoint:        url + tenant.DeviceAuthorizationPath,
 		KeysURI:               url + tenant.KeysPath,
 		ResponseTypes:         []string{"code"},
 		ResponseModes:         []string{"query"},

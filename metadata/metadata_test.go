@@ -74,6 +74,7 @@ func TestDocumentsSayWhatEachRoleDoes(t *testing.T) {
 		wire.GrantTokenExchange,
 		wire.GrantAuthorizationCode,
 		wire.GrantRefreshToken,
+		wire.GrantDeviceCode,
 	)
 	expect("the server's profiles", server.GrantProfiles, "urn:ietf:params:oauth:grant-profile:id-jag")
 	expect("the server's chaining types", server.ChainingTokenTypes)
@@ -83,6 +84,7 @@ func TestDocumentsSayWhatEachRoleDoes(t *testing.T) {
 		wire.GrantTokenExchange,
 		wire.GrantAuthorizationCode,
 		wire.GrantRefreshToken,
+		wire.GrantDeviceCode,
 	)
 	expect("/idp's profiles", idp.GrantProfiles)
 	expect("/idp's chaining types", idp.ChainingTokenTypes, wire.TokenTypeIDJAG)
@@ -115,6 +117,7 @@ func TestDocumentsNameWhatBrowserClientsLookFor(t *testing.T) {
 			"authorization_response_iss_parameter_supported": true,
 			"request_uri_parameter_supported":                false,
 			"revocation_endpoint":                            url + "/revoke",
+			"device_authorization_endpoint":                  url + "/device_authorization",
 			"registration_endpoint":                          url + "/register",
 			"introspection_endpoint":                         url + "/introspect",
 			"userinfo_endpoint":                              nil,

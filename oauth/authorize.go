@@ -19,6 +19,11 @@ import (
 // errPaused ends the steps of a request that waits for the person.
 var errPaused = errors.New("the request waits for the person")
 
+var errNobodySignsIn = grant.Refuse(
+	wire.AccessDenied,
+	"Nobody can sign in here yet. An administrator must give an identity provider its sso settings.",
+)
+
 // authorization is one attempt at an authorization request (OAuth 2.1 §4.1.1).
 type authorization struct {
 	issuer  *Issuer
@@ -88,10 +93,7 @@ func (a *authorization) findPerson(ctx context.Context) (err error) {
 	case a.prompts("none"):
 		return grant.Refuse(wire.LoginRequired, "The person must sign in, and the request has prompt=none.")
 	case len(a.attempt.Catalog.SignInProviders()) == 0:
-		return grant.Refuse(
-			wire.AccessDenied,
-			"Nobody can sign in here yet. An administrator must give an identity provider its sso settings.",
-		)
+		return errNobodySignsIn
 	}
 	// The sign-in that follows is asked to meet these two. The ID token's auth_time says whether it did.
 	query := a.query

@@ -25,6 +25,14 @@ const (
 	challengeMethod = "S256"
 )
 
+var (
+	errBadThumbprint = invalidRequest("The dpop_jkt must be a key's SHA-256 thumbprint in base64url: 43 characters.")
+	errNotForIDP     = grant.Refuse(
+		wire.UnauthorizedClient,
+		"A sign-in at /idp is for a listed client with id_jag among its grants.",
+	)
+)
+
 // An S256 challenge is 32 bytes in base64url, without padding (RFC 7636 §4.2).
 var challengePattern = regexp.MustCompile(`^[\w-]{43}$`)
 
@@ -104,7 +112,7 @@ func (a *authorization) checkProtocol(context.Context) error {
 			"The code_challenge must be a SHA-256 hash in base64url without padding: 43 characters.",
 		)
 	case q.Has("dpop_jkt") && !trust.IsThumbprint(q.Get("dpop_jkt")): // RFC 9449 §10
-		return invalidRequest("The dpop_jkt must be a key's SHA-256 thumbprint in base64url: 43 characters.")
+		return errBadThumbprint
 	case len(q.Get("nonce")) > maxNonce || !store.CanHold(q.Get("nonce")):
 		return invalidRequest("The nonce must be text of at most 512 bytes.")
 	case a.prompts("none") && q.Get("prompt") != "none": // OpenID Connect Core §3.1.2.1
@@ -121,10 +129,7 @@ func (a *authorization) checkClient(context.Context) error {
 			"This client may not sign people in. It needs authorization_code among its grants.",
 		)
 	case a.issuer.role == tenant.IdentityProvider && !a.client.May(catalog.GrantIDJAG):
-		return grant.Refuse(
-			wire.UnauthorizedClient,
-			"A sign-in at /idp is for a listed client with id_jag among its grants.",
-		)
+		return errNotForIDP
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ var (
 		"actor_token",
 		"code",
 		"code_verifier",
+		"device_code",
 		"refresh_token",
 		"token",
 	}

@@ -5,10 +5,10 @@
 // (clientauth.go) and picks the handler of the grant type (granttype.go), which
 // identifies the caller and has the step decide. The answer leaves once the
 // receipt is committed. Grant types register here, and this package knows only
-// client credentials, codes and refresh tokens (redeem.go).
+// client credentials, codes and refresh tokens (redeem.go), and device codes (device.go).
 //
 // An authorization request (authorize.go) ends in an Outcome, which package web
-// shows to the browser.
+// shows to the browser. So does the page on which a person answers a device (deviceverify.go).
 //
 // This is not a supported Go API.
 package oauth
@@ -50,7 +50,7 @@ type Issuer struct {
 	provider fosite.OAuth2Provider
 }
 
-// NewIssuer builds an issuer with codes, refresh tokens and the given grant types. The first
+// NewIssuer builds an issuer with codes, refresh tokens, device codes and the given grant types. The first
 // of those names the action on the receipt of a request that has none that it knows.
 func NewIssuer(role tenant.Role, parts Parts, grants ...GrantType) *Issuer {
 	i := &Issuer{Parts: parts, role: role}
@@ -71,6 +71,9 @@ func NewIssuer(role tenant.Role, parts Parts, grants ...GrantType) *Issuer {
 		i.grants = append(i.grants, redeemer.GrantType)
 		config.TokenEndpointHandlers = append(config.TokenEndpointHandlers, redeemer)
 	}
+	devices := newDeviceRedeemer(role)
+	i.grants = append(i.grants, devices.GrantType)
+	config.TokenEndpointHandlers = append(config.TokenEndpointHandlers, devices)
 	// The provider gets no storage: clients and grants come from the attempt.
 	i.provider = fosite.NewOAuth2Provider(nil, config)
 	return i
@@ -94,6 +97,7 @@ func (i *Issuer) Mount(e *echo.Echo) {
 	base := string(i.role)
 	e.Any(base+tenant.TokenPath, i.token, AnyOrigin(http.MethodPost))
 	e.Any(base+tenant.RevokePath, i.revoke, AnyOrigin(http.MethodPost))
+	e.Any(base+tenant.DeviceAuthorizationPath, i.beginDevice, AnyOrigin(http.MethodPost))
 	if i.role == tenant.IdentityProvider {
 		e.Match(
 			[]string{http.MethodGet, http.MethodPost, http.MethodOptions},

@@ -35,15 +35,18 @@ func (i *Issuer) token(c echo.Context) error {
 
 	var request fosite.AccessRequester
 	var response fosite.AccessResponder
-	var challenged bool
+	// undecided is an answer that decides nothing, and so has no receipt.
+	var undecided error
 	var s *session
 	err := i.run(c, grantType.Action, func(ctx context.Context, attempt *grant.Attempt) error {
+		undecided = nil
 		if malformed != nil {
 			return malformed
 		}
 		// The proof comes before all else, so that a challenge spends no code and no assertion.
 		err := takeProof(c, attempt)
-		if challenged = errors.Is(err, errUseNonce); challenged {
+		if errors.Is(err, errUseNonce) {
+			undecided = err
 			attempt.SkipReceipt()
 			return nil
 		} else if err != nil {
@@ -53,10 +56,15 @@ func (i *Issuer) token(c echo.Context) error {
 		if request, err = i.provider.NewAccessRequest(ctx, r, s); err == nil && s.delivery == nil {
 			response, err = i.provider.NewAccessResponse(ctx, request)
 		}
+		if status, ok := errors.AsType[*grant.DeviceStatusError](err); ok {
+			undecided = status.Answer
+			attempt.SkipReceipt()
+			return nil
+		}
 		return err
 	})
-	if err == nil && challenged {
-		err = errUseNonce
+	if err == nil {
+		err = undecided
 	}
 	if err != nil {
 		return WriteError(c, i.Log, err)

@@ -18,13 +18,21 @@ type Grant string
 // The grants.
 const (
 	GrantAuthorizationCode Grant = "authorization_code"
+	GrantDeviceCode        Grant = "device_code"
 	GrantRefreshToken      Grant = "refresh_token"
 	GrantClientCredentials Grant = "client_credentials"
 	GrantIDJAG             Grant = "id_jag"
 	GrantTokenExchange     Grant = "token_exchange"
 )
 
-var grants = []Grant{GrantAuthorizationCode, GrantRefreshToken, GrantClientCredentials, GrantIDJAG, GrantTokenExchange}
+var grants = []Grant{
+	GrantAuthorizationCode,
+	GrantDeviceCode,
+	GrantRefreshToken,
+	GrantClientCredentials,
+	GrantIDJAG,
+	GrantTokenExchange,
+}
 
 // Client is an approved agent, script or MCP server that asks for tokens.
 type Client struct {
@@ -83,6 +91,11 @@ func (cl *Client) IsPublic() bool {
 
 // May reports whether the client has a grant.
 func (cl *Client) May(grant Grant) bool { return slices.Contains(cl.Grants, grant) }
+
+// MayActForPeople reports whether the client has a grant by which it gets a person's tokens.
+func (cl *Client) MayActForPeople() bool {
+	return cl.May(GrantAuthorizationCode) || cl.May(GrantDeviceCode) || cl.May(GrantIDJAG)
+}
 
 // KeySource says where the client's keys are.
 func (cl *Client) KeySource() trust.Source {

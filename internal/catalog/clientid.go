@@ -128,7 +128,7 @@ func (cl *Client) checkPattern(c *checker) {
 		c.fault("secret", "would be shared by every client that the * covers", "Remove it, or list each client.")
 	}
 	for i, grant := range cl.Grants {
-		if grant == GrantClientCredentials || grant == GrantTokenExchange {
+		if grant == GrantClientCredentials || grant == GrantTokenExchange || grant == GrantDeviceCode {
 			c.fault(
 				item("grants", i),
 				"is only for a client that is listed by its whole ID",

@@ -40,6 +40,9 @@ func (a *Attempt) TakeProof(proof *dpop.Proof) error {
 	return nil
 }
 
+// ProvedKey is the thumbprint of the key that the caller has proved, or empty.
+func (a *Attempt) ProvedKey() string { return a.key }
+
 // Holds reports whether the caller has proved the key with a thumbprint. Anyone holds "".
 func (a *Attempt) Holds(thumbprint string) bool { return thumbprint == "" || thumbprint == a.key }
 

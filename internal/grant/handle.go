@@ -189,7 +189,7 @@ func (h *Held) Identify(r *Request) {
 // Limit keeps a request to what the person authorized.
 func (h *Held) Limit(r *Request) {
 	r.Limit = &policy.Limit{Scopes: wire.Scopes(h.Scope)}
-	if h.Via != policy.ViaSignIn {
+	if !h.Via.IsAtIDP() {
 		r.Resources = []string{h.Resource}
 		return
 	}

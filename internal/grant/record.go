@@ -2,6 +2,7 @@ package grant
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"gorm.io/gorm"
@@ -16,7 +17,7 @@ import (
 // MaxListed bounds how many of a person's grants are read at once.
 const MaxListed = 2000
 
-// Record is a grant that began with an authorization code, or a standing delegation.
+// Record is a grant that began with an authorization code or a device code, or a standing delegation.
 type Record struct {
 	Tenant string `gorm:"primaryKey"`
 	ID     string `gorm:"primaryKey"`
@@ -98,7 +99,7 @@ func (r *Record) ends(settings *catalog.Settings) time.Time {
 }
 
 func (r *Record) role() tenant.Role {
-	if r.Via == policy.ViaSignIn {
+	if r.Via.IsAtIDP() {
 		return tenant.IdentityProvider
 	}
 	return tenant.AuthorizationServer
@@ -120,7 +121,11 @@ func (s *Step) HasGrant(ctx context.Context, tenant, client string, now time.Tim
 	return record != nil, err
 }
 
-// Sweep deletes the records of grants that have expired.
+// Sweep deletes the records of grants, and what is kept about devices, once they have expired.
 func (s *Step) Sweep(ctx context.Context, now time.Time) error {
-	return s.db.Sweep(ctx, Record{}.TableName(), "tenant, id", now)
+	return errors.Join(
+		s.db.Sweep(ctx, Record{}.TableName(), "tenant, id", now),
+		s.db.Sweep(ctx, DeviceRequest{}.TableName(), "tenant, id", now),
+		s.db.Sweep(ctx, guessRow{}.TableName(), "tenant, id", now),
+	)
 }

@@ -74,7 +74,7 @@ func (e *evaluation) checkClient() {
 		if !entry.May(catalog.GrantClientCredentials) {
 			e.stop(clientNotForItself, "Client %s may not act for itself.", client)
 		}
-	case !isWorkload && !entry.May(catalog.GrantAuthorizationCode) && !entry.May(catalog.GrantIDJAG):
+	case !isWorkload && !entry.MayActForPeople():
 		e.stop(clientNotForPeople, "Client %s may not act for people.", client)
 	}
 }

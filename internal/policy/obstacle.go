@@ -89,7 +89,7 @@ var (
 	clientNotForItself = inCatalog(catalog.Clients, "client_lacks_grant", wire.NotPermitted,
 		"the client may not act for itself", "Give the client the client_credentials grant.")
 	clientNotForPeople = inCatalog(catalog.Clients, "client_lacks_grant", wire.NotPermitted,
-		"the client may not act for people", "Give the client the authorization_code or the id_jag grant.")
+		"the client may not act for people", "Give the client authorization_code, device_code or id_jag.")
 	workloadUnknown = inCatalog(catalog.Workloads, "workload_unknown", wire.ClientNotApproved,
 		"there is no such workload", "Check the workload's name, or add the workload.")
 	workloadNotForPerson = inCatalog(catalog.Workloads, "workload_not_for_person", wire.NotPermitted,

@@ -66,6 +66,15 @@ var (
 		"A sign-in at /idp", "grant", InBrowser, wire.InvalidGrant,
 		func(p entries) bool { return p.maySignIn() && p.may(catalog.GrantIDJAG) },
 	})
+	// ViaDevice and ViaDeviceSignIn are a sign-in in one browser for a client somewhere else (RFC 8628).
+	ViaDevice = begin("device_code", Origin{
+		"A sign-in for a device", "grant", InBrowser, wire.InvalidGrant,
+		entries.maySignInDevice,
+	})
+	ViaDeviceSignIn = begin("idp_device_code", Origin{
+		"A sign-in for a device, at /idp", "grant", InBrowser, wire.InvalidGrant,
+		func(p entries) bool { return p.maySignInDevice() && p.may(catalog.GrantIDJAG) },
+	})
 	// ViaStanding is a person's delegation to a workload, from their own page.
 	ViaStanding = begin("standing", Origin{
 		"A standing delegation", "delegation", InBrowser, wire.InvalidRequest, // RFC 8693 §2.2.2
@@ -88,6 +97,12 @@ func begin(via Via, origin Origin) Via {
 // Origin is zero for a name that is not known.
 func (v Via) Origin() Origin { return origins[v] }
 
+// IsAtIDP reports whether the grant is a sign-in at /idp, which names no server.
+func (v Via) IsAtIDP() bool { return v == ViaSignIn || v == ViaDeviceSignIn }
+
+// IsForDevice reports whether the grant began with a device code.
+func (v Via) IsForDevice() bool { return v == ViaDevice || v == ViaDeviceSignIn }
+
 // Stands reports whether the catalog would still let a grant begin this way, for a client and through a provider.
 func (v Via) Stands(c *catalog.Snapshot, client, provider string) bool {
 	stands := v.Origin().stands
@@ -105,3 +120,4 @@ type entries struct {
 func (p entries) may(grant catalog.Grant) bool { return p.client != nil && p.client.May(grant) }
 func (p entries) signsIn() bool                { return p.provider != nil && p.provider.SSO != nil }
 func (p entries) maySignIn() bool              { return p.signsIn() && p.may(catalog.GrantAuthorizationCode) }
+func (p entries) maySignInDevice() bool        { return p.signsIn() && p.may(catalog.GrantDeviceCode) }

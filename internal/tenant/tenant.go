@@ -26,6 +26,7 @@ const (
 	ConsolePath   = "/admin"
 	SignInPath    = "/sign-in"
 	ConnectPath   = "/connect"
+	DevicePath    = "/device"
 	ApprovalsPath = "/me/approvals"
 	AdminPath     = "/admin/api"
 
@@ -37,6 +38,8 @@ const (
 	IntrospectPath  = "/introspect"
 	DelegationsPath = "/delegations"
 	UserInfoPath    = "/userinfo"
+
+	DeviceAuthorizationPath = "/device_authorization"
 )
 
 // Root is the --issuer: the default tenant's, and the base of all others.

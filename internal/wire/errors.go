@@ -38,6 +38,13 @@ const (
 	TemporarilyUnavailable      ErrorCode = "temporarily_unavailable"
 )
 
+// The answers to a device that polls (RFC 8628 §3.5), beside AccessDenied.
+const (
+	AuthorizationPending ErrorCode = "authorization_pending"
+	SlowDown             ErrorCode = "slow_down"
+	ExpiredToken         ErrorCode = "expired_token"
+)
+
 // HeaderMismatch is the decision point's code for an Mcp-Param header that does not agree with its argument.
 const HeaderMismatch ErrorCode = "header_mismatch"
 

@@ -3,11 +3,12 @@
 // else of ours, so that guard can share it.
 package wire
 
-// Grant types of RFC 6749, RFC 7523, RFC 8693 and the ID-JAG draft.
+// Grant types of RFC 6749, RFC 7523, RFC 8628, RFC 8693 and the ID-JAG draft.
 const (
 	GrantAuthorizationCode = "authorization_code"
 	GrantRefreshToken      = "refresh_token"
 	GrantClientCredentials = "client_credentials"
+	GrantDeviceCode        = "urn:ietf:params:oauth:grant-type:device_code"
 	GrantJWTBearer         = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 	GrantJWTDPoP           = "urn:ietf:params:oauth:grant-type:jwt-dpop"
 	GrantTokenExchange     = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -63,6 +64,17 @@ const ReceiptHeader = "Authz-Receipt"
 
 // CallerHeader tells a gateway's backend who calls.
 const CallerHeader = "Authz-Caller"
+
+// DeviceAuthorization is the answer of the device authorization endpoint (RFC 8628 §3.2).
+type DeviceAuthorization struct {
+	DeviceCode              string `json:"device_code"`
+	UserCode                string `json:"user_code"`
+	VerificationURI         string `json:"verification_uri"`
+	VerificationURIComplete string `json:"verification_uri_complete"`
+	// ExpiresIn and Interval are in seconds.
+	ExpiresIn int64 `json:"expires_in"`
+	Interval  int64 `json:"interval"`
+}
 
 // TokenResponse is a token endpoint's answer (RFC 6749 §5.1, RFC 8693 §2.2.1).
 type TokenResponse struct {

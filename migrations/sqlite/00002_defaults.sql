@@ -100,6 +100,38 @@ CREATE TABLE account_loans (
     PRIMARY KEY (tenant, server)
 ) STRICT;
 
+-- A device's request for a person's sign-in (RFC 8628). Neither of its codes is stored.
+CREATE TABLE device_requests (
+    tenant     TEXT NOT NULL REFERENCES tenants (name),
+    id         TEXT NOT NULL,
+    user_code  TEXT NOT NULL, -- derived from it
+    role       TEXT NOT NULL, -- the path of the issuer that was asked
+    client     TEXT NOT NULL,
+    resource   TEXT NOT NULL,
+    scope      TEXT NOT NULL,
+    bound_key  TEXT NOT NULL, -- the thumbprint of a DPoP key, or empty
+    address    TEXT NOT NULL, -- the network that it came from
+    status     TEXT NOT NULL, -- pending, allowed or denied
+    person     TEXT NOT NULL, -- who answered, or empty
+    receipt    TEXT NOT NULL, -- of the answer; after a yes it is also the grant's ID
+    created_ms INTEGER NOT NULL,
+    polled_ms  INTEGER NOT NULL,
+    expires_ms INTEGER NOT NULL,
+    PRIMARY KEY (tenant, id)
+) STRICT;
+CREATE UNIQUE INDEX device_requests_by_code ON device_requests (tenant, user_code);
+CREATE INDEX device_requests_by_client ON device_requests (tenant, client, address);
+CREATE INDEX device_requests_by_expiry ON device_requests (expires_ms);
+
+-- Each person's token bucket for wrong user codes.
+CREATE TABLE device_guesses (
+    tenant     TEXT NOT NULL REFERENCES tenants (name),
+    id         TEXT NOT NULL, -- the person's
+    expires_ms INTEGER NOT NULL, -- when the bucket is full again
+    PRIMARY KEY (tenant, id)
+) STRICT;
+CREATE INDEX device_guesses_by_expiry ON device_guesses (expires_ms);
+
 -- A used approval keeps its call's key, so that it can be given back if the call is never sent.
 ALTER TABLE call_approvals ADD COLUMN spent_by TEXT NOT NULL DEFAULT ''; -- the receipt of the call that used it
 DROP INDEX call_approvals_by_call;

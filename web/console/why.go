@@ -164,7 +164,7 @@ func (s *site) suggest(v *ui.Visit) (suggestions, error) {
 	addresses, err := s.Admin.Addresses(v, v.Caller, maxSuggestions)
 	var clients, forThemselves, workloads, servers []string
 	for _, client := range catalog.All[*catalog.Client](v.Catalog) {
-		if client.May(catalog.GrantAuthorizationCode) || client.May(catalog.GrantIDJAG) {
+		if client.MayActForPeople() {
 			clients = append(clients, client.ID)
 		}
 		if client.May(catalog.GrantClientCredentials) {

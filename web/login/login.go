@@ -8,6 +8,7 @@ import (
 
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/identity/signin"
+	"github.com/authz/authz/internal/tenant"
 	"github.com/authz/authz/oauth"
 	"github.com/authz/authz/web/internal/ui"
 )
@@ -36,5 +37,9 @@ func Mount(e *echo.Echo, shared *ui.Site, issuers []*oauth.Issuer) {
 		e.POST(pages.path(), s.Open(pages.askByForm))
 		r.Page(pages.waitingPath(), pages.pollWaiting)
 		r.Action(pages.answerPath(), pages.answer)
+		if issuer.Role() == tenant.AuthorizationServer { // One page takes the codes of both issuers.
+			e.GET(tenant.DevicePath, s.Public(pages.askForDevice))
+			r.Action(tenant.DevicePath, pages.answerDevice)
+		}
 	}
 }

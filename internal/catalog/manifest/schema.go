@@ -49,6 +49,7 @@ var valueSchemas = map[reflect.Type]huma.Schema{
 	reflect.TypeFor[catalog.AccountProvider](): choice(catalog.AccountProviders()...),
 	reflect.TypeFor[catalog.Grant](): choice(
 		catalog.GrantAuthorizationCode,
+		catalog.GrantDeviceCode,
 		catalog.GrantRefreshToken,
 		catalog.GrantClientCredentials,
 		catalog.GrantIDJAG,

@@ -95,6 +95,8 @@ type Client struct {
 	All             bool
 	RedirectHosts   []string
 	Since, LastUsed time.Time
+	// OnDevice says that some grant began with a device code, and so has no redirect.
+	OnDevice bool
 }
 
 // Clients lists a person's signed-in clients, the latest used first.
@@ -134,7 +136,8 @@ func (c *Client) add(current *catalog.Snapshot, record *grant.Record) {
 	if created := time.UnixMilli(record.CreatedMS); created.Before(c.Since) {
 		c.Since = created
 	}
-	c.All = c.All || record.Via == policy.ViaSignIn
+	c.All = c.All || record.Via.IsAtIDP()
+	c.OnDevice = c.OnDevice || record.Via.IsForDevice()
 	if server := current.ServerAt(record.Resource); server != nil {
 		c.Servers = insert(c.Servers, server.Name)
 	}

@@ -96,6 +96,8 @@ func useClients(w *testbed.World, browser *testbed.Browser, k *heldValues) {
 		testbed.Claims{"redirect_uris": []string{"http://localhost/callback"}, "token_endpoint_auth_method": "none"},
 	).OK()
 	w.Browser(ana).Load(w.Issuer+"/me", nil) // A sign-in that is never finished.
+	w.WithDevices().BeginDevice("terminal")
+	browser.Open("/device?user_code=BBBBB-BBBBB").Is(http.StatusNotFound)
 
 	k.WorkloadJWT = w.Cluster("triage").Token("triage")
 	w.Put("/rules/triage", `{effect: allow, who: ["workload:triage"], servers: [tickets], scopes: [tickets.read]}`)

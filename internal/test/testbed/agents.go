@@ -135,7 +135,8 @@ func (w *World) Proof(key *Key, path string, claims ...Claims) string {
 	return proof
 }
 
-// Holding is the same world, in which each request to a token endpoint has a new proof of a key. A nil key sends none.
+// Holding is the same world, in which each request for a token or a device code has a new proof of a key.
+// A nil key sends none.
 func (w *World) Holding(key *Key, claims ...Claims) *World {
 	other := *w
 	other.prove = nil

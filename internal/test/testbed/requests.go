@@ -94,7 +94,7 @@ func (w *World) Send(method, path, body string, headers ...string) Answer {
 	for i := 0; i+1 < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}
-	if w.prove != nil && strings.HasSuffix(path, "/token") {
+	if w.prove != nil && (strings.HasSuffix(path, "/token") || strings.HasSuffix(path, "/device_authorization")) {
 		request.Header.Add("DPoP", w.prove(w, path))
 	}
 	response, err := client.Do(request)

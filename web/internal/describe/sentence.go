@@ -125,6 +125,9 @@ func tellDecision(r *receipt.Receipt) Sentence {
 	}
 	special, isSpecial := issued[r.Action]
 	thing = cmp.Or(special, thing)
+	if r.Action == receipt.CodeIssue && policy.Via(r.GrantVia).IsForDevice() {
+		thing = "a device's sign-in"
+	}
 	who, target := subjectName(r), r.Server
 	var onBehalfOf, through string
 	switch _, isClient := catalog.ClientOf(r.Subject); {
@@ -142,7 +145,7 @@ func tellDecision(r *receipt.Receipt) Sentence {
 
 	var s Sentence
 	switch {
-	case target == "" && r.GrantVia == string(policy.ViaSignIn) && r.Action != receipt.IDJAGIssue:
+	case target == "" && policy.Via(r.GrantVia).IsAtIDP() && r.Action != receipt.IDJAGIssue:
 		s = Say("{}"+verb+thing+" at /idp", who)
 	case target == "" && r.Role != "":
 		s = Say("{}"+verb+"a token for the admin API", who)

@@ -293,6 +293,7 @@ var Client = Blueprint{
 			},
 			{Key: "grants", Label: "What it may do", Control: ticksControl, Options: []Option{
 				option(catalog.GrantAuthorizationCode, "Sign people in").hinted("authorization_code"),
+				option(catalog.GrantDeviceCode, "Sign people in from another device").hinted("device_code"),
 				option(catalog.GrantRefreshToken, "Stay signed in").hinted("refresh_token"),
 				option(catalog.GrantIDJAG, "Use company sign-in").hinted("id_jag"),
 				option(catalog.GrantClientCredentials, "Act for itself").hinted("client_credentials"),

@@ -40,6 +40,7 @@ func (to Destination) checked() Destination {
 	ours := page == MePath || page == tenant.AuthorizePath ||
 		page == string(tenant.IdentityProvider)+tenant.AuthorizePath ||
 		page == tenant.ConsolePath ||
+		page == tenant.DevicePath ||
 		isBelow && page == path.Clean(page) && !strings.ContainsAny(page, `\%`)
 	if !ours || len(page) > maxNextPage || len(query) > oauth.MaxQuery ||
 		strings.ContainsFunc(to.Next, func(r rune) bool { return r <= ' ' || r > '~' }) {
