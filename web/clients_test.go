@@ -75,6 +75,7 @@ func TestEachKnownClientCanBeApprovedOnce(t *testing.T) {
 		"https://cursor.com/oauth/mcp-client.json",
 		"https://zed.dev/oauth/client-metadata.json", "https://goose-docs.ai/oauth/client-metadata.json",
 		"app:opencode", "app:gemini-cli", "app:mcporter", "app:mcpc", "app:mcp-remote", "app:mcp-inspector",
+		"authz-connect",
 	} {
 		page = reads(t, b.Submit(page, `value="`+id+`"`, "client", id), "You added client "+id)
 	}

@@ -1,11 +1,17 @@
 package main
 
-import "github.com/alecthomas/kong"
+import (
+	"github.com/alecthomas/kong"
+
+	"github.com/authz/authz/internal/wire"
+)
 
 // longHelp has the help that does not fit on its field's line, since a struct tag cannot be broken.
 // A tag names an entry as ${name}.
 var longHelp = kong.Vars{
 	"base_manifest":      "A manifest, such as an export, with the objects that the server has already. Repeatable.",
+	"connect_client":     wire.ConnectClientID,
+	"connect_client_id":  "The public client to sign in as (default: " + wire.ConnectClientID + ").",
 	"connections":        "The most connections to PostgreSQL, at least 2",
 	"data_dir":           "Where SQLite and a generated master key are kept",
 	"database":           "A PostgreSQL URL, to use in place of SQLite. Give one with a password in the variable.",

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -24,6 +25,7 @@ type commands struct {
 	Gateway     gatewayCommand     `cmd:"" help:"Guard MCP servers that have no authorization code of their own."`
 	Runner      runnerCommand      `cmd:"" help:"Run stdio MCP servers behind authz, with a process for each caller."`
 	Reaper      reaperCommand      `cmd:"" name:"runner-reaper" hidden:""`
+	Connect     connectCommand     `cmd:"" help:"Stand for a remote MCP server on stdio, with sign-in and DPoP."`
 	Token       tokenCommand       `cmd:"" help:"Print an access token, for a script."`
 	Proof       proofCommand       `cmd:"" help:"Print the DPoP proof that one request with a key-bound token needs."`
 	Delegations delegationsCommand `cmd:"" help:"List what people have let this workload do for them."`
@@ -62,4 +64,20 @@ func main() {
 	command := kong.Parse(new(commands), kong.Name("authz"), kong.Description(description), longHelp,
 		kong.DefaultEnvars("AUTHZ"), kong.BindTo(ctx, (*context.Context)(nil)))
 	command.FatalIfErrorf(command.Run())
+}
+
+// BeforeResolve refuses, for every command, a repeated flag that holds one value. kong would keep the last alone.
+func (*commands) BeforeResolve(parsed *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range parsed.Path {
+		flag := step.Flag
+		if flag == nil || flag.IsCumulative() {
+			continue
+		}
+		if seen[flag] {
+			return fmt.Errorf("--%s is given twice, but takes one value", flag.Name)
+		}
+		seen[flag] = true
+	}
+	return nil
 }

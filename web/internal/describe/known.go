@@ -6,6 +6,7 @@ import (
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/appname"
 	"github.com/authz/authz/internal/catalog/redirect"
+	"github.com/authz/authz/internal/wire"
 	"github.com/authz/authz/metadata/clients"
 )
 
@@ -14,6 +15,8 @@ type KnownClient struct {
 	Name, ID    string
 	RegistersAs *appname.Pattern
 	Redirect    string
+	// IsOurs marks `authz connect`, which has neither, and is listed whole.
+	IsOurs bool
 }
 
 func published(name, id string) KnownClient { return KnownClient{Name: name, ID: id} }
@@ -23,6 +26,7 @@ func registering(name string, as appname.Pattern, redirect string) KnownClient {
 }
 
 var knownClients = []KnownClient{
+	{Name: "authz connect", ID: wire.ConnectClientID, Redirect: wire.ConnectRedirect, IsOurs: true},
 	published("Claude Code", "https://claude.ai/oauth/claude-code-client-metadata"),
 	published("Claude", "https://claude.ai/oauth/mcp-oauth-client-metadata"),
 	published("Claude (confidential)", "https://claude.ai/oauth/mcp-oauth-client-metadata/confidential_client"),
@@ -89,6 +93,11 @@ func (k KnownClient) Entry(current *catalog.Snapshot) *catalog.Client {
 		entry.ID = current.NewAppID(k.Name)
 		entry.RegistersAs = new(*k.RegistersAs)
 		entry.RedirectURIs = []string{k.Redirect}
+	}
+	if k.IsOurs {
+		entry.Grants = append(entry.Grants, catalog.GrantIDJAG)
+		entry.RedirectURIs = []string{k.Redirect}
+		entry.RequireDPoP = true
 	}
 	return entry
 }

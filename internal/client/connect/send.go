@@ -1,0 +1,114 @@
+package connect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/authz/authz/internal/client"
+	"github.com/authz/authz/internal/client/account"
+	"github.com/authz/authz/internal/wire"
+)
+
+// maxTokens is for one message: the token that we hold, a renewed one, and one with more scope.
+const maxTokens = 3
+
+// A tokenError says that a message was not acted on, for want of a token.
+type tokenError struct{ error }
+
+func (e tokenError) Unwrap() error { return e.error }
+
+// send repeats a request only after a challenge, which says that the server has done nothing with it.
+func (r *relay) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	var refused *account.Token
+	var needed []string
+	for tries := 1; ; tries++ {
+		token, err := r.Account.Replace(ctx, refused, needed)
+		if err != nil {
+			return nil, tokenError{err}
+		}
+		if !token.Has(needed) {
+			return nil, fmt.Errorf("the server needs the scopes %.200q, and the rules do not give you all of them. "+
+				"Ask an administrator", strings.Join(needed, " "))
+		}
+		request, err := http.NewRequestWithContext(ctx, method, r.Account.Server(), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header.Clone()
+		response, err := token.Send(request)
+		if err != nil {
+			return nil, fmt.Errorf("no answer from the server: %w", err)
+		}
+		challenge := challengeIn(response.Header)
+		lacksScope := response.StatusCode == http.StatusForbidden &&
+			challenge["error"] == string(wire.InsufficientScope)
+		if !lacksScope && response.StatusCode != http.StatusUnauthorized {
+			return response, nil
+		}
+		_ = response.Body.Close()
+		if tries == maxTokens {
+			return nil, fmt.Errorf("the server refuses even a new token: %.100s: %.500s",
+				client.Printable(challenge["error"]), client.Printable(challenge["error_description"]))
+		}
+		refused = token
+		if lacksScope { // RFC 6750 §3.1
+			needed = wire.Scopes(challenge["scope"])
+		}
+	}
+}
+
+// challengeIn gives the parameters of the first challenge that names an error.
+func challengeIn(header http.Header) map[string]string {
+	challenges, _ := oauthex.ParseWWWAuthenticate(header.Values("WWW-Authenticate")) // A faulty one says nothing.
+	for _, challenge := range challenges {
+		if challenge.Params["error"] != "" {
+			return challenge.Params
+		}
+	}
+	return nil
+}
+
+var errSessionEnded = errors.New("the server has ended the session")
+
+func (r *relay) post(ctx context.Context, via *session, message jsonrpc.Message) (*http.Response, error) {
+	body, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return nil, err
+	}
+	response, err := r.send(ctx, http.MethodPost, r.headerFor(via, message), body)
+	if err == nil && response.StatusCode == http.StatusNotFound && via.id != "" { // "Session Management"
+		_ = response.Body.Close()
+		r.sessions.drop(via)
+		return nil, errSessionEnded
+	}
+	return response, err
+}
+
+// deliver sends a message that gets no answer.
+func (r *relay) deliver(ctx context.Context, via *session, message jsonrpc.Message) {
+	prompt, cancel := context.WithTimeout(ctx, promptTimeout)
+	defer cancel()
+	response, err := r.post(prompt, via, message)
+	if err == nil {
+		_ = response.Body.Close()
+		if response.StatusCode >= http.StatusMultipleChoices {
+			err = unexpected(response)
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		r.Log(sentence(fmt.Errorf("a notification or an answer was not passed on: %w", err)))
+	}
+}
+
+// unexpected quotes no body: a proxy's error page may repeat the request.
+func unexpected(response *http.Response) error {
+	return fmt.Errorf("the server answered %d %s, and not with an MCP message",
+		response.StatusCode, http.StatusText(response.StatusCode))
+}
