@@ -2,39 +2,20 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
-	"math"
 	"strings"
 
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/fleet"
 )
 
-// The formats of a fleet's configuration.
-const (
-	// FleetVSCode is VS Code's mcp.json.
-	FleetVSCode = "vscode"
-	// FleetClaudeCode is Claude Code's managed-mcp.json.
-	FleetClaudeCode = "claude-code"
-)
-
-// FleetFile has the one key that its format reads.
-type FleetFile struct {
-	VSCode     map[string]fleetServer `json:"servers,omitzero"`
-	ClaudeCode map[string]fleetServer `json:"mcpServers,omitzero"`
+// Fleet is what may be handed to clients.
+type Fleet struct {
+	// Servers are those whose status lets them be exported, by name.
+	Servers []*catalog.Server
 }
 
-type fleetServer struct {
-	Type string `json:"type"`
-	URL  string `json:"url"`
-}
-
-// Fleet returns a client's configuration file, with the servers whose status lets them be exported.
-func (s *Service) Fleet(ctx context.Context, c Caller, format string) ([]byte, error) {
-	return s.FleetSample(ctx, c, format, math.MaxInt)
-}
-
-// FleetSample is Fleet with only the first few servers.
-func (s *Service) FleetSample(ctx context.Context, c Caller, format string, most int) ([]byte, error) {
+// Fleet refuses while an approved server has not had its first check.
+func (s *Service) Fleet(ctx context.Context, c Caller) (*Fleet, error) {
 	current, err := s.Catalog(ctx, c)
 	if err != nil {
 		return nil, err
@@ -48,22 +29,29 @@ func (s *Service) FleetSample(ctx context.Context, c Caller, format string, most
 		return nil, Refuse(NotReady,
 			"Server %s has not been checked yet, so it may answer without a token. Try again shortly.", waiting[0].Name)
 	}
-	servers := map[string]fleetServer{}
-	for _, server := range catalog.All[*catalog.Server](current) {
-		if len(servers) < most && facts(server).Status().Exported {
-			// Both clients expand ${...}, which would send a laptop's variables to the server.
-			servers[server.Name] = fleetServer{Type: "http", URL: strings.ReplaceAll(server.URL, "${", "$%7B")}
-		}
+	return &Fleet{Servers: exported(catalog.All[*catalog.Server](current), facts)}, nil
+}
+
+// Entries lists what a file holds.
+func (f *Fleet) Entries() []fleet.Entry {
+	entries := make([]fleet.Entry, len(f.Servers))
+	for i, server := range f.Servers {
+		entries[i] = fleet.Entry{Name: server.Name, URL: server.URL}
 	}
-	var file FleetFile
-	switch format {
-	case FleetVSCode:
-		file.VSCode = servers
-	case FleetClaudeCode:
-		file.ClaudeCode = servers
-	default:
-		return nil, Refuse(NotFound, "There is no such format. Ask for %s or %s.", FleetVSCode, FleetClaudeCode)
+	return entries
+}
+
+// FleetFile returns a client's configuration file, and its format.
+func (s *Service) FleetFile(ctx context.Context, c Caller, id string) (fleet.Format, []byte, error) {
+	handed, err := s.Fleet(ctx, c)
+	if err != nil {
+		return fleet.Format{}, nil, err
 	}
-	text, err := json.MarshalIndent(file, "", "  ")
-	return append(text, '\n'), err
+	format, ok := fleet.Find(id)
+	if !ok {
+		return format, nil, Refuse(NotFound,
+			"There is no such format. Ask for one of %s.", strings.Join(fleet.IDs(), ", "))
+	}
+	text, err := format.Write(handed.Entries())
+	return format, text, err
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/authz/authz/internal/mcp/fleet"
+	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/test/testbed"
 )
 
@@ -34,5 +36,15 @@ func TestAFleetGetsWhatIsApprovedNowAndNoVariable(t *testing.T) {
 	if answer := w.Admin(get, "/fleet/vscode", "").OK(); strings.Contains(answer.Body, "trial") {
 		t.Errorf("an expired approval is in %s", answer.Body)
 	}
-	w.Admin(get, "/fleet/emacs", "").Is(http.StatusNotFound, "vscode or claude-code")
+	w.Admin(get, "/fleet/emacs", "").Is(http.StatusNotFound, "claude-code, vscode")
+}
+
+func TestEveryFormatLeavesOutWhatIsWithheld(t *testing.T) {
+	w := testbed.New(t)
+	w.Admin(http.MethodPost, "/suspensions", `{target: "server:wiki", reason: drill}`).OK()
+	for _, format := range fleet.Formats() {
+		answer := w.AdminAs("auditor", get, "/fleet/"+format.ID, "").Is(http.StatusOK, testbed.Tickets)
+		assert.Lacks(t, answer.Body, "wiki", "payroll")
+		assert.Equal(t, format.ID+" is TOML", answer.Header.Get("Content-Type") == fleet.TOML, format.ID == "codex")
+	}
 }

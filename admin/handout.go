@@ -11,8 +11,12 @@ import (
 	"github.com/authz/authz/internal/tenant"
 )
 
-// firstProbeTime is how long a request waits for the probes of servers that have just been approved.
-const firstProbeTime = 3 * time.Second
+const (
+	// firstProbeTime is how long a request waits for the probes of servers that have just been approved.
+	firstProbeTime = 3 * time.Second
+	// maxNamedInQuery is how many servers' records are read by name. For more, all are read.
+	maxNamedInQuery = 100
+)
 
 // Exports returns the test of whether a server's URL may be handed to clients. It takes no role.
 func (s *Service) Exports(ctx context.Context, t *tenant.Tenant) (func(*catalog.Server) bool, error) {
@@ -22,6 +26,31 @@ func (s *Service) Exports(ctx context.Context, t *tenant.Tenant) (func(*catalog.
 	}
 	facts, err := s.factsForHandout(ctx, t, current)
 	return func(server *catalog.Server) bool { return facts(server).Status().Exported }, err
+}
+
+// KnownExports keeps the servers whose URLs may be handed to clients. It takes no role, and it probes nothing,
+// so a server is left out until its first check.
+func (s *Service) KnownExports(
+	ctx context.Context, t *tenant.Tenant, among []*catalog.Server,
+) ([]*catalog.Server, error) {
+	var only []*catalog.Server
+	if len(among) <= maxNamedInQuery {
+		only = among
+	}
+	facts, err := s.factsOf(ctx, t, only...)
+	if err != nil {
+		return nil, err
+	}
+	return exported(among, facts), nil
+}
+
+func exported(among []*catalog.Server, factsOf func(*catalog.Server) health.Facts) (servers []*catalog.Server) {
+	for _, server := range among {
+		if factsOf(server).Status().Exported {
+			servers = append(servers, server)
+		}
+	}
+	return servers
 }
 
 // factsForHandout first probes the servers that CheckDue has not come to, so that an open one is never handed out,

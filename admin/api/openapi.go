@@ -16,6 +16,7 @@ import (
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/manifest"
+	"github.com/authz/authz/internal/mcp/fleet"
 	"github.com/authz/authz/internal/tenant"
 )
 
@@ -163,7 +164,9 @@ func responseContent(
 	case operation.Path == "/export":
 		return map[string]*huma.MediaType{mimeYAML: {Schema: manifest.SchemaIn(registry)}}
 	case output == reflect.TypeFor[fileAnswer]():
-		return asJSON(registry.Schema(reflect.TypeFor[admin.FleetFile](), true, ""))
+		content := asJSON(registry.Schema(reflect.TypeFor[fleet.ClientConfig](), true, ""))
+		content[fleet.TOML] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+		return content
 	case object == nil:
 		return nil
 	case body.Type == reflect.TypeFor[catalog.Object]():

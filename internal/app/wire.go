@@ -16,6 +16,7 @@ import (
 	"github.com/authz/authz/internal/identity/signin"
 	"github.com/authz/authz/internal/jose/trust"
 	"github.com/authz/authz/internal/mcp/inspect"
+	mcpregistry "github.com/authz/authz/internal/mcp/registry"
 	"github.com/authz/authz/internal/mcp/served"
 	"github.com/authz/authz/internal/mcp/toolcall"
 	"github.com/authz/authz/internal/tenant"
@@ -113,6 +114,7 @@ func (a *App) wire() http.Handler {
 	scim.New(a.db, a.commits, upstreams, a.now, a.log).Mount(e)
 	signals.New(step, people, verifier, a.log).Mount(e)
 	api.Mount(e, a.admin, a.log)
+	mcpregistry.Mount(e, a.admin, a.now, a.log)
 	web.Mount(e, &web.Site{
 		Admin:     a.admin,
 		SSO:       signIn,

@@ -107,6 +107,23 @@ func (s *Store) ObjectAt(db *gorm.DB, key Key, revision int64) (Object, error) {
 	return s.decodeRow(*row)
 }
 
+// LastChanged gives the time at which each object of a kind became what it is in a catalog, by name.
+func (s *Store) LastChanged(ctx context.Context, in *Snapshot, kind Kind) (map[string]time.Time, error) {
+	var rows []struct {
+		Name   string
+		TimeMS int64 `gorm:"column:time_ms"`
+	}
+	err := s.db.Read(ctx).Table("catalog_objects o").Select("o.name, r.time_ms").
+		Joins("JOIN catalog_revisions r ON r.tenant = o.tenant AND r.revision = o.since_revision").
+		Where("o.tenant = ? AND o.kind = ? AND o.since_revision <= ?", s.tenant, kind, in.revision).
+		Where("o.until_revision IS NULL OR o.until_revision > ?", in.revision).Find(&rows).Error
+	times := make(map[string]time.Time, len(rows))
+	for _, row := range rows {
+		times[row.Name] = time.UnixMilli(row.TimeMS).UTC()
+	}
+	return times, err
+}
+
 // RemovedNames lists the objects of a kind that a catalog once had, and has no more.
 func (s *Store) RemovedNames(db *gorm.DB, kind Kind) (names []string, err error) {
 	err = s.versionsOf(db, kind).Group("name").Having("count(until_revision) = count(*)").Pluck("name", &names).Error

@@ -57,6 +57,7 @@ func settingsNarrow(before, after *Settings) bool {
 	rest := *after
 	undoIf(after.UnknownClients == Review, &rest.UnknownClients, before.UnknownClients)
 	undoIf(!*after.DynamicRegistration, &rest.DynamicRegistration, before.DynamicRegistration)
+	undoIf(!*after.PublicRegistry, &rest.PublicRegistry, before.PublicRegistry)
 	undoIf(*after.RefreshGrace <= *before.RefreshGrace, &rest.RefreshGrace, before.RefreshGrace)
 	undoIf(after.RefreshIdle <= before.RefreshIdle, &rest.RefreshIdle, before.RefreshIdle)
 	undoIf(after.RefreshLifetime <= before.RefreshLifetime, &rest.RefreshLifetime, before.RefreshLifetime)

@@ -31,6 +31,8 @@ const (
 type Settings struct {
 	UnknownClients      UnknownClients `json:"unknown_clients,omitempty"`
 	DynamicRegistration *bool          `json:"dynamic_registration,omitempty"`
+	// PublicRegistry lets anyone list the exported servers, through the MCP registry API.
+	PublicRegistry *bool `json:"public_registry,omitempty"`
 	// RefreshGrace is how long a refresh token still works once it has been replaced.
 	RefreshGrace *Window `json:"refresh_grace,omitempty"`
 	// A refresh token ends when unused for RefreshIdle, and RefreshLifetime after the sign-in.
@@ -61,6 +63,7 @@ func (s *Settings) LongestAbsence() Duration { return cmp.Or(s.StandingMaxAge, s
 func (s Settings) withDefaults() *Settings {
 	s.UnknownClients = cmp.Or(s.UnknownClients, Review)
 	s.DynamicRegistration = cmp.Or(s.DynamicRegistration, new(true))
+	s.PublicRegistry = cmp.Or(s.PublicRegistry, new(false))
 	s.RefreshGrace = cmp.Or(s.RefreshGrace, new(Window(2*time.Minute)))
 	s.RefreshIdle = cmp.Or(s.RefreshIdle, Duration(7*day))
 	s.RefreshLifetime = cmp.Or(s.RefreshLifetime, Duration(30*day))

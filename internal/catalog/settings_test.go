@@ -9,10 +9,12 @@ import (
 
 func TestSettingsThatAreLeftOutHaveTheirDefaults(t *testing.T) {
 	const (
-		defaults = `{"unknown_clients":"review","dynamic_registration":true,"refresh_grace":"2m","refresh_idle":"7d",` +
+		defaults = `{"unknown_clients":"review","dynamic_registration":true,"public_registry":false,` +
+			`"refresh_grace":"2m","refresh_idle":"7d",` +
 			`"refresh_lifetime":"30d","identity_max_age":"24h","dpop_nonce":false,` +
 			`"two_person_approval":false,"key_rotation":"90d"}`
-		own = `{"unknown_clients":"consent","dynamic_registration":false,"refresh_grace":"0s","refresh_idle":"1m30s",` +
+		own = `{"unknown_clients":"consent","dynamic_registration":false,"public_registry":true,` +
+			`"refresh_grace":"0s","refresh_idle":"1m30s",` +
 			`"refresh_lifetime":"366d","identity_max_age":"36h","dpop_nonce":true,` +
 			`"two_person_approval":true,"key_rotation":"0s"}`
 	)

@@ -2,61 +2,64 @@ package console
 
 import (
 	"net/http"
-	"slices"
 
-	"github.com/authz/authz/admin"
-	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/fleet"
+	"github.com/authz/authz/internal/mcp/registry"
 	"github.com/authz/authz/web/internal/ui"
 )
 
-var fleetPage = newPage[[]fleetFile]("fleet.html", ui.ServersSection)
+var fleetPage = newPage[fleetView]("fleet.html", ui.ServersSection)
 
 // serversShown bounds the page. A download has them all.
 const serversShown = 100
 
-type fleetFile struct {
-	Format, App, Name, Where, Text string
-	MayBeCut                       bool
+type fleetView struct {
+	Files, Allowlists []fleetFile
+	// Registry is its URL, or empty while it is off.
+	Registry string
 }
 
-var fleetFiles = []fleetFile{
-	{
-		Format: admin.FleetClaudeCode,
-		App:    "Claude Code",
-		Name:   "managed-mcp.json",
-		Where: `Put it in /Library/Application Support/ClaudeCode on macOS, /etc/claude-code on Linux, ` +
-			`or C:\Program Files\ClaudeCode on Windows. People then get these servers and no others.`,
-	},
-	{
-		Format: admin.FleetVSCode,
-		App:    "VS Code",
-		Name:   "mcp.json",
-		Where:  "Put it in the folder of each person's VS Code profile, or in a repository's .vscode folder.",
-	},
+type fleetFile struct {
+	fleet.Format
+	Link, Text string
+	IsCut      bool
 }
 
 func (s *site) showFleet(v *ui.Visit) error {
-	files := slices.Clone(fleetFiles)
-	for i := range files {
-		text, err := s.Admin.FleetSample(v, v.Caller, files[i].Format, serversShown)
-		if err != nil {
-			return err
-		}
-		files[i].Text = string(text)
-		files[i].MayBeCut = len(v.Catalog.List(catalog.Servers)) > serversShown
-	}
-	return fleetPage.Show(v, files)
-}
-
-func (s *site) downloadFleet(v *ui.Visit) error {
-	i := slices.IndexFunc(fleetFiles, func(file fleetFile) bool { return file.Format == v.Param("format") })
-	if i < 0 {
-		return ui.ErrNoPage
-	}
-	text, err := s.Admin.Fleet(v, v.Caller, fleetFiles[i].Format)
+	handed, err := s.Admin.Fleet(v, v.Caller)
 	if err != nil {
 		return err
 	}
-	attach(v, fleetFiles[i].Name)
-	return v.JSONBlob(http.StatusOK, text)
+	var view fleetView
+	if *v.Catalog.Settings().PublicRegistry {
+		view.Registry = v.Tenant.URL + registry.Path
+	}
+	for _, format := range fleet.Formats() {
+		entries := handed.Entries()
+		text, err := format.Write(entries[:min(len(entries), serversShown)])
+		if err != nil {
+			return err
+		}
+		file := fleetFile{
+			Format: format,
+			Link:   v.Links.Fleet() + "/" + format.ID,
+			Text:   string(text),
+			IsCut:  len(entries) > serversShown,
+		}
+		if format.IsAllowlist {
+			view.Allowlists = append(view.Allowlists, file)
+		} else {
+			view.Files = append(view.Files, file)
+		}
+	}
+	return fleetPage.Show(v, view)
+}
+
+func (s *site) downloadFleet(v *ui.Visit) error {
+	format, text, err := s.Admin.FleetFile(v, v.Caller, v.Param("format"))
+	if err != nil {
+		return err
+	}
+	attach(v, format.File)
+	return v.Blob(http.StatusOK, format.MediaType(), text)
 }

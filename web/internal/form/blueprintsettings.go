@@ -27,6 +27,13 @@ var Settings = Blueprint{
 				Options: yesOrNo("Default: yes"),
 			},
 			{
+				Key:     "public_registry",
+				Label:   "Publish the servers as an MCP registry",
+				Control: selectControl,
+				Help:    "Apps read it without credentials, so anyone who can reach authz sees their names and URLs.",
+				Options: yesOrNo("Default: no"),
+			},
+			{
 				Key:     "dpop_nonce",
 				Label:   "Require a nonce in DPoP proofs",
 				Control: switchControl,
