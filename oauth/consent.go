@@ -69,8 +69,9 @@ func (a *authorization) consent() signin.Consent {
 	switch {
 	case a.request.Wants == policy.Identity: // It lasts for all servers, which is more than a yes to a code gives.
 		consent.Resource = a.attempt.Tenant.Issuer(a.issuer.role)
-	case a.client.Listing == nil || a.client.IsApp():
-		consent.Resource, consent.Scopes = a.decision.Server().URL, a.decision.Scopes()
+	// The one address lasts for all servers too.
+	case a.client.Listing == nil || a.client.IsApp() || a.decision.Server() == nil:
+		consent.Resource, consent.Scopes = a.decision.Resource(), a.decision.Scopes()
 	}
 	return consent
 }

@@ -64,7 +64,25 @@ func identifyGiver(ctx context.Context, attempt *grant.Attempt, form url.Values,
 	request.Wants = policy.Delegation
 	request.Actor = form.Get("audience")
 	request.BoundKey = claims.BoundKey()
+	if attempt.Tenant.IsOneAddress(claims.Audience) {
+		if claims, err = narrowToNamed(attempt, claims, request); err != nil {
+			return err
+		}
+	}
 	return descend(ctx, attempt, claims, request)
+}
+
+// narrowToNamed lets a token for the one address be delegated only as one named server, with named scopes.
+func narrowToNamed(attempt *grant.Attempt, claims *wire.Claims, request *grant.Request) (*wire.Claims, error) {
+	const text = "A token for the one address is delegated for one server. Send its URL as resource, and a scope."
+	server := attempt.Catalog.ServerAt(request.Resource)
+	if server == nil {
+		return nil, grant.Refuse(wire.InvalidTarget, text).Because(wire.NotPermitted)
+	}
+	if len(policy.Among(request.Scopes, server.Scopes)) == 0 {
+		return nil, grant.Refuse(wire.InvalidScope, text).Because(wire.NotPermitted)
+	}
+	return grant.Narrow(claims, server), nil
 }
 
 // descend keeps a request within what was presented.

@@ -30,7 +30,13 @@ func (a *Attempt) Decide(r *Request) (*Decision, error) {
 		if r.TellsDenial && q.IsDenial(d) {
 			refusal.Code = wire.AccessDenied
 		}
+		if q.AtOneAddress != nil && r.Wants == policy.AccessToken {
+			a.placeBlame(r, t.server, refusal)
+		}
 		return nil, refusal
+	}
+	if t.isOneAddress && r.Purpose == Issue && r.Wants != policy.IDJAG {
+		t.lifetime = a.shortestLifetime(q)
 	}
 	a.decision = a.newDecision(r, t, q, d)
 	return a.decision, nil
@@ -65,6 +71,12 @@ func (a *Attempt) question(r *Request, t *target) policy.Question {
 	if r.Presented != nil {
 		q.Through = strings.Fields(r.Presented.Through)
 		q.Key.UnboundToken = r.Presented.BoundKey() == ""
+	}
+	if r.Presented != nil && r.Presented.IsNarrowed && t.server != nil {
+		q.AtOneAddress = &policy.AtOneAddress{TurnedOff: a.Choices().TurnsOff(t.server.Name)}
+	}
+	if t.isOneAddress {
+		q.Wants = policy.AllServers
 	}
 	if t.server != nil {
 		q.Server = t.server.Name

@@ -133,6 +133,8 @@ func (s *Survey) addRecord(ctx context.Context, live *Live) error {
 	live.Scopes = wire.Scopes(record.Scope)
 	if server := s.catalog.ServerAt(record.Resource); server != nil {
 		live.Server = server.Name
+	} else if s.tenant.IsOneAddress(record.Resource) {
+		live.Server = OneAddress
 	}
 	holds, err := s.holds(ctx, record.Person, record.grant(s.catalog.Settings()))
 	if holds {

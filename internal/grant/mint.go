@@ -38,13 +38,20 @@ func (d *Decision) Question() policy.Question { return d.question }
 // Server is the one that was decided on, or nil.
 func (d *Decision) Server() *catalog.Server { return d.server }
 
+// Resource is the URL that the token is for.
+func (d *Decision) Resource() string { return d.answer.Resource }
+
 // horizon is when the token, and all that it can buy, will have expired.
 func (d *Decision) horizon() time.Time {
 	expiry := time.Unix(d.claims.Expiry, 0)
-	if d.typ == wire.TypIDJAG {
+	switch {
+	case d.typ != wire.TypIDJAG:
+		return expiry
+	case d.server == nil:
+		return expiry.Add(catalog.MaxTokenLifetime)
+	default:
 		return expiry.Add(d.server.Lifetime())
 	}
-	return expiry
 }
 
 func (a *Attempt) newDecision(r *Request, t *target, q policy.Question, allowed policy.Decision) *Decision {
@@ -99,6 +106,10 @@ func (a *Attempt) newDecision(r *Request, t *target, q policy.Question, allowed 
 		d.claims.Registration = q.Registration
 		d.claims.Epoch = a.Epoch()
 	}
+	if t.isOneAddress && a.Tenant.IsOneAddress(r.Grant.parties.Resource) {
+		// A refresh must not bring back a server at which all access has been ended since the grant began.
+		d.claims.TenantEpoch = r.Grant.epoch.TenantEpoch
+	}
 	switch r.Wants {
 	case policy.IDJAG:
 		d.answer.TokenType, d.answer.IssuedTokenType = "N_A", wire.TokenTypeIDJAG // RFC 8693 §2.2.1
@@ -118,7 +129,7 @@ func (a *Attempt) newDecision(r *Request, t *target, q policy.Question, allowed 
 		d.claims.Parents = strings.Join(r.Grant.tokens, " ")
 		d.claims.Through = r.Presented.Through
 		d.sign = func(_ string, claims *wire.Claims) (string, error) { return sealDelegation(a.Tenant, claims) }
-	case policy.AccessToken, policy.AdminToken:
+	case policy.AccessToken, policy.AdminToken, policy.AllServers:
 		if r.Presented != nil {
 			d.claims.Parents = strings.Join(r.Grant.tokens, " ")
 			d.claims.Through = r.Presented.Through

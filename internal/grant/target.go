@@ -15,18 +15,21 @@ const (
 	// AdminAPI stands for the admin API where a receipt names a server. No server's
 	// name has a colon.
 	AdminAPI = "authz:admin"
+	// OneAddress does the same for the one address.
+	OneAddress = "authz:mcp"
 
 	// shortLifetime is that of ID-JAGs, and of tokens for upstreams and the admin API.
 	shortLifetime = 5 * time.Minute
 )
 
-// target is where a token will go. Without a server, that is the admin API, /idp or a URL that is inspected.
+// target is where a token will go. Without a server, that is the admin API, the one address, /idp
+// or a URL that is inspected.
 type target struct {
 	server   *catalog.Server
 	upstream *catalog.Upstream
 	// onward is set if the upstream is one of our servers.
-	onward     *catalog.Server
-	isAdminAPI bool
+	onward                   *catalog.Server
+	isAdminAPI, isOneAddress bool
 	// resource is the URL as registered. audience differs only for an ID-JAG.
 	resource, audience string
 	// clientID is the client, as the audience knows it.
@@ -63,6 +66,9 @@ func (a *Attempt) resolveServer(r *Request) (*target, error) {
 			clientID:   r.holder(a.Catalog),
 			lifetime:   shortLifetime,
 		}, nil
+	}
+	if a.Tenant.IsOneAddress(resource) {
+		return a.resolveOneAddress(r)
 	}
 	server, err := a.serverAt(resource, r.targetCode())
 	if err != nil {
@@ -114,6 +120,9 @@ func (a *Attempt) serverAt(resource string, code wire.ErrorCode) (*catalog.Serve
 		const format = "%s is an upstream. Only an MCP server gets tokens for it, by token exchange."
 		return nil, Refuse(code, format, upstream.Name).Because(wire.NotPermitted)
 	}
+	if a.Tenant.IsOneAddress(wire.OtherSlash(resource)) {
+		return nil, Refuse(code, "Use %s, without the final slash.", a.Tenant.OneAddress()).Because(wire.ServerUnknown)
+	}
 	if alike := a.Catalog.ServerAt(wire.OtherSlash(resource)); alike != nil {
 		const format = "No server is registered at %s. Use %s, which differs by its final slash."
 		return nil, Refuse(code, format, ShowURL(resource), alike.URL).Because(wire.ServerUnknown)
@@ -126,10 +135,15 @@ func (a *Attempt) serverAt(resource string, code wire.ErrorCode) (*catalog.Serve
 func (a *Attempt) noteServer(resource string) {
 	if server := a.Catalog.ServerAt(resource); server != nil {
 		a.receipt.Server = server.Name
+	} else if a.Tenant.IsOneAddress(resource) {
+		a.receipt.Server = OneAddress
 	}
 }
 
 func (a *Attempt) resolveForIDJAG(r *Request) (*target, error) {
+	if a.Tenant.IsOneAddress(r.Resource) {
+		return a.resolveOneAddress(r)
+	}
 	server, err := a.serverOfIDJAG(r)
 	if err != nil {
 		return nil, err

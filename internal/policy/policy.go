@@ -50,6 +50,7 @@ func Decide(c *catalog.Snapshot, q Question) Decision {
 	e.checkTarget()
 	e.checkSuspensions()
 	e.checkGrant()
+	e.checkOneAddress()
 	e.checkChain()
 	e.checkApproved(e.server)
 
@@ -100,6 +101,8 @@ func (e *evaluation) chooseScopes() {
 		e.scopesOfInspection()
 	case AdminToken:
 		e.scopesOfAdminAPI()
+	case AllServers:
+		e.scopesOfOneAddress()
 	case UpstreamToken:
 		e.Decision = decideUpstream(e.c, e.upstream, e.q)
 	default:

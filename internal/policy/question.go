@@ -28,6 +28,8 @@ const (
 	Delegation
 	// Inspection is the token with which we list a server's tools for an administrator.
 	Inspection
+	// AllServers is a token for the one address, or an ID-JAG that buys one. It opens no server by itself.
+	AllServers
 )
 
 // Question is a request for a token, or the use of one, with all the facts that are not in the catalog.
@@ -56,6 +58,9 @@ type Question struct {
 	// Call is nil unless a tool, a prompt or a resource is used.
 	Call *Call
 	Now  time.Time
+
+	// AtOneAddress is nil unless what is presented is a token for the one address, and is used at Server.
+	AtOneAddress *AtOneAddress
 
 	// These are nil in a question that leaves them aside.
 	Suspensions Suspensions

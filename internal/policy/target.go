@@ -19,7 +19,7 @@ func ExternalIssuer(server *catalog.Server) (issuer string) {
 // checkTarget refuses a kind of token that the server does not take.
 func (e *evaluation) checkTarget() {
 	switch wants := e.q.Wants; {
-	case wants == Identity || wants == Inspection || wants == AdminToken:
+	case wants == Identity || wants == Inspection || wants == AdminToken || wants == AllServers:
 	case e.server == nil:
 		e.stop(serverUnknown, "There is no server %s.", e.q.Server)
 	case wants == UpstreamToken:

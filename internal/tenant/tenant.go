@@ -122,6 +122,15 @@ func (t *Tenant) LogKey() *keys.LogKey { return t.log }
 // AdminResource is the audience of tokens for the admin API.
 func (t *Tenant) AdminResource() string { return t.URL + AdminPath }
 
+// OneAddress is the URL at which a caller reaches all of their servers.
+func (t *Tenant) OneAddress() string { return t.URL + OnePath }
+
+// IsOneAddress compares a URL with that, whole.
+func (t *Tenant) IsOneAddress(url string) bool {
+	path, ok := strings.CutPrefix(url, t.URL)
+	return ok && path == OnePath
+}
+
 // Site is what the catalog's URLs are checked against.
 func (t *Tenant) Site() catalog.Site { return t.root.Site(t.Name) }
 
@@ -178,3 +187,6 @@ func From(ctx context.Context) *Tenant {
 	t, _ := ctx.Value(contextKey{}).(*Tenant)
 	return t
 }
+
+// OnePath is that of the one address, below a tenant.
+const OnePath = "/mcp"

@@ -61,6 +61,7 @@ func identify(ctx context.Context, attempt *grant.Attempt, form url.Values, requ
 	if err != nil {
 		return grant.Refuse(wire.InvalidRequest, "The subject_token %v.", err) // §2.2.2
 	}
+	claims = attempt.ClaimsFor(request.Client, claims)
 	request.Wants, request.Presented, request.Actor = policy.UpstreamToken, claims, request.Client.Subject()
 	if meant := attempt.UpstreamsMeant(request); len(meant) == 1 && meant[0].NeedsRSA() {
 		if err := attempt.NeedRSA(ctx); err != nil {

@@ -49,6 +49,9 @@ type Claims struct {
 	// Registration is that of a client that registered itself. ClientID is then its app's, if one covers it.
 	Registration Registration `json:"grant_registration,omitzero"`
 	Epoch
+
+	// IsNarrowed says that these are the claims of a token for the one address, as they hold at one server.
+	IsNarrowed bool `json:"-"`
 }
 
 // Epoch holds the revocation epochs that were current when a token was made. Advancing one ends all earlier tokens.

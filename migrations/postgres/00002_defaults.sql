@@ -12,6 +12,9 @@ WHERE groups_known AND group_names = '[]' AND tenant IN (
     SELECT tenant FROM catalog_objects WHERE kind = 'clients' AND body LIKE '%"idp_client_ids"%'
 );
 
+-- What a person has chosen for the one address, as JSON. It is empty until they choose.
+ALTER TABLE people ADD COLUMN choices TEXT NOT NULL DEFAULT '';
+
 -- The document as it was last fetched, or NULL if none has been since the approval.
 ALTER TABLE client_documents ADD COLUMN latest TEXT;
 

@@ -33,8 +33,11 @@ type grantRow struct {
 
 func newGrantRow(live *grant.Live) grantRow {
 	where := cmp.Or(live.Server, "any server")
-	if where == grant.AdminAPI {
+	switch where {
+	case grant.AdminAPI:
 		where = "the admin API"
+	case grant.OneAddress:
+		where = "the one address"
 	}
 	return grantRow{Live: live, Who: cmp.Or(live.Email, live.Subject), How: live.Via.Origin().Label, Where: where}
 }

@@ -51,15 +51,16 @@ type personRow struct {
 	Tenant    string
 	ID        string
 	Version   int64
-	Epoch     int64 `gorm:"column:era"`
-	EndedMS   int64 `gorm:"column:ended_ms"`
-	CreatedMS int64 `gorm:"column:created_ms"`
+	Epoch     int64   `gorm:"column:era"`
+	EndedMS   int64   `gorm:"column:ended_ms"`
+	CreatedMS int64   `gorm:"column:created_ms"`
+	Choices   Choices `gorm:"serializer:json;<-:false"`
 }
 
 func (personRow) TableName() string { return "people" }
 
 func (r personRow) person() *Person {
-	return &Person{ID: r.ID, Version: r.Version, Epoch: r.Epoch, endedMS: r.EndedMS}
+	return &Person{ID: r.ID, Version: r.Version, Epoch: r.Epoch, endedMS: r.EndedMS, Choices: r.Choices}
 }
 
 type addressRow struct {

@@ -17,6 +17,7 @@ type Person struct {
 	// Epoch advances each time that all their access is ended, the last time at endedMS.
 	Epoch   int64
 	endedMS int64
+	Choices Choices
 
 	identities []identity
 	addresses  []string

@@ -90,7 +90,7 @@ func (s *Service) survey(current *catalog.Snapshot, session *signin.Session) pol
 type Client struct {
 	ID, Name string
 	Listed   bool
-	// Servers are those that it has been given, unless it signed in at /idp and can ask for All.
+	// Servers are those that it has been given, unless it signed in at /idp or the one address, and has All.
 	Servers         []string
 	All             bool
 	RedirectHosts   []string
@@ -128,6 +128,7 @@ func (s *Service) Clients(
 			byID[record.Client], clients = client, append(clients, client)
 		}
 		client.add(current, &record)
+		client.All = client.All || t.IsOneAddress(record.Resource)
 	}
 	return clients, err
 }

@@ -110,6 +110,7 @@ func (q *question) confirm(ctx context.Context, used *policy.Call) (err error) {
 	if err != nil {
 		return grant.Refuse(wire.InvalidToken, "The token %v.", err)
 	}
+	q.claims = q.ClaimsFor(q.client, q.claims)
 	resource, _ := wire.CanonicalResource(q.claims.Audience)
 	q.server = q.Catalog.ServerAt(resource)
 	if isOwn := q.server.HasOwnClient(q.client.ID); !isOwn && catalog.IsServedClient(q.client.ID) {

@@ -60,7 +60,8 @@ var (
 func causeAgainst(r *receipt.Receipt) Cause {
 	byContract := r.Call != nil && (slices.Contains(contractReasons, r.Reason) || r.Error == wire.InsufficientScope)
 	switch {
-	case !r.Action.IsDecided() || r.Server == grant.AdminAPI || r.Asked == nil && r.Outcome == receipt.Allow:
+	case !r.Action.IsDecided() || r.Server == grant.AdminAPI || r.Server == grant.OneAddress ||
+		r.Asked == nil && r.Outcome == receipt.Allow:
 		return NotByRules
 	case r.Asked == nil && r.Reason == wire.ServerUnknown:
 		return ServerNotKnown

@@ -107,7 +107,8 @@ func (l Links) WhyOf(subject, client, server string, scopes ...string) string {
 // It has no field for an upstream, a sub-agent, a prompt or a resource.
 func (l Links) WhyRefused(r *receipt.Receipt) string {
 	if !r.Action.IsRequest() || r.Reason == "" || r.Reason == wire.ConnectionRequired || r.Subject == "" ||
-		r.Server == "" || r.Server == grant.AdminAPI || r.Action == receipt.TokenExchange ||
+		r.Server == "" || r.Server == grant.AdminAPI || r.Server == grant.OneAddress ||
+		r.Action == receipt.TokenExchange ||
 		r.Call != nil && r.Call.Method != wire.CallTool {
 		return ""
 	}
