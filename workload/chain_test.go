@@ -60,7 +60,9 @@ func TestScopeLifetimeAndKeyBindingNeverGrowAlongAChain(t *testing.T) {
 	delegSeed(t)
 	w := delegSetUp(testbed.New(t))
 	w.Put("/settings", fmt.Sprintf("{refresh_lifetime: %s}", delegGrantLifetime))
-	w.Put("/clients/cli", `{redirect_uris: ["http://localhost/callback"], `+delegIDEGrants+", "+delegToAnyone+"}")
+	const grants = "grants: [authorization_code, device_code, refresh_token, token_exchange], " + delegToAnyone
+	w.Put("/clients/cli", `{redirect_uris: ["http://localhost/callback"], `+grants+"}")
+	w.Put("/clients/ide", `{secret: (stored), redirect_uris: ["`+testbed.IDECallback+`"], `+grants+"}")
 	w.Put("/servers/tickets", `{url: "`+testbed.Tickets+`", approved: true, client: tickets-server, token_lifetime: 10m,
 		scopes: [s1, s2, s3, s4, tickets.read, tickets.write]}`)
 	// The upstream's scopes are named as those that back them, so that they can be compared.
@@ -111,6 +113,8 @@ func TestScopeLifetimeAndKeyBindingNeverGrowAlongAChain(t *testing.T) {
 
 	t.Log(c.seen)
 	wanted := []string{"5 actors", "5 actors, bound", "refused: expired"}
+	wanted = append(wanted, "device, asking for more", "device, refused: not its key")
+	wanted = append(wanted, delegRefresh+", from a device", delegTake+", from a device")
 	for _, what := range []string{"refresh by cli", "refresh by ide", "give by workload", "take by workload"} {
 		wanted = append(wanted, what+", refused: no key")
 	}
@@ -135,8 +139,13 @@ func delegSomeScopes(t *rapid.T) []string {
 func (c delegChains) begin(t *rapid.T) []delegHeld {
 	client, scopes := rapid.SampledFrom([]string{"cli", "ide"}).Draw(t, "client"), delegSomeScopes(t)
 	key := c.keys[rapid.IntRange(0, 2).Draw(t, "key")]
-	tokens := c.browser.Authorize(client, "scope", strings.Join(scopes, " ")).
-		Confirmed().RedeemAt(c.Holding(key)).BoundTo(key)
+	var tokens wire.TokenResponse
+	if rapid.Bool().Draw(t, "on a device") {
+		tokens = c.signInDevice(t, client, scopes, key)
+	} else {
+		tokens = c.browser.Authorize(client, "scope", strings.Join(scopes, " ")).
+			Confirmed().RedeemAt(c.Holding(key)).BoundTo(key)
+	}
 	return []delegHeld{
 		{
 			token:  tokens.RefreshToken,
@@ -147,6 +156,22 @@ func (c delegChains) begin(t *rapid.T) []delegHeld {
 			key:    key,
 		},
 	}
+}
+
+// signInDevice checks the first link, from what the person allowed to what a poll gets.
+func (c delegChains) signInDevice(t *rapid.T, client string, scopes []string, key *testbed.Key) wire.TokenResponse {
+	device := c.Holding(key).BeginDevice(client, "scope", strings.Join(scopes, " "))
+	c.browser.AnswerDevice(device, "allow").OK()
+	if other := c.keys[rapid.IntRange(0, 2).Draw(t, "other key")]; key != nil && other != key {
+		device.At(c.Holding(other)).Poll().Refused(wire.InvalidGrant, "")
+		c.count("device, refused: not its key", true)
+	}
+	tokens := device.Poll("scope", strings.Join(delegScopes, " ")).BoundTo(key)
+	if got := wire.Scopes(tokens.Scope); !slices.Equal(got, slices.Sorted(slices.Values(scopes))) {
+		t.Fatalf("a poll made the scopes %v of %v", got, scopes)
+	}
+	c.count("device, asking for more", len(scopes) < len(delegScopes))
+	return tokens
 }
 
 // step presents a token, checks what comes back against it, and returns what can be presented next.
@@ -188,6 +213,7 @@ func (c delegChains) step(t *rapid.T, from delegHeld) []delegHeld {
 	}
 	if step != delegGive { // A handle is opaque: taking it shows what it holds.
 		claims := c.Issued(answer)
+		c.count(step+", from a device", claims.GrantVia == "device_code")
 		if claims.Scope != granted.Scope || claims.Expiry != got.expiry || claims.BoundKey() != delegThumbprint(key) {
 			t.Fatalf("%s gave %+v in %+v, to the holder of %q", step, claims, granted, delegThumbprint(key))
 		}

@@ -44,6 +44,10 @@ func (f credentialFlags) connect(ctx context.Context) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.connectAs(ctx, credential)
+}
+
+func (f credentialFlags) connectAs(ctx context.Context, credential client.Credential) (_ *client.Client, err error) {
 	config := client.Config{Issuer: f.Issuer, Credential: credential}
 	if f.DPoPKey != "" {
 		if config.Key, err = client.ReadOrCreateKey(f.DPoPKey); err != nil {

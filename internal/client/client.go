@@ -38,6 +38,7 @@ type Client struct {
 
 type metadata struct {
 	TokenEndpoint       string `json:"token_endpoint"`
+	DeviceEndpoint      string `json:"device_authorization_endpoint"`
 	DelegationsEndpoint string `json:"authz_delegations_endpoint"`
 }
 
@@ -46,7 +47,7 @@ func (m metadata) check(origin string) error {
 		return errors.New("names no token_endpoint")
 	}
 	// Credentials go to these, so they must be as trusted as the issuer.
-	for _, endpoint := range []string{m.TokenEndpoint, m.DelegationsEndpoint} {
+	for _, endpoint := range []string{m.TokenEndpoint, m.DeviceEndpoint, m.DelegationsEndpoint} {
 		if endpoint != "" && !strings.HasPrefix(endpoint, origin+"/") {
 			return fmt.Errorf("names the endpoint %q, which is not at %s", endpoint, origin)
 		}
@@ -92,8 +93,8 @@ func (c *Client) get(ctx context.Context, location string) ([]byte, error) {
 	return got.body, nil
 }
 
-// post returns the body of a success. secret is the one that the form holds.
-func (c *Client) post(ctx context.Context, endpoint string, form url.Values, secret string) ([]byte, error) {
+// post returns the body of a success. secrets are those that the form holds.
+func (c *Client) post(ctx context.Context, endpoint string, form url.Values, secrets ...string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (c *Client) post(ctx context.Context, endpoint string, form url.Values, sec
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	got, err := send(c.HTTP, request)
 	if err == nil && got.status != http.StatusOK {
-		err = failureIn(got, secret)
+		err = failureIn(got, secrets...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ask %s: %w", endpoint, err)

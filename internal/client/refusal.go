@@ -33,26 +33,28 @@ func (e *RefusalError) Error() string {
 }
 
 // failureIn returns a *RefusalError if the answer is an OAuth error.
-func failureIn(got answer, secret string) error {
+func failureIn(got answer, secrets ...string) error {
 	var said wire.ErrorResponse
 	if json.Unmarshal(got.body, &said) != nil || said.Code == "" {
 		return got.unexpected()
 	}
 	return &RefusalError{
 		ErrorResponse: wire.ErrorResponse{
-			Code:        fitForLog(said.Code, secret),
-			Reason:      fitForLog(said.Reason, secret),
-			Description: fitForLog(said.Description, secret),
+			Code:        fitForLog(said.Code, secrets...),
+			Reason:      fitForLog(said.Reason, secrets...),
+			Description: fitForLog(said.Description, secrets...),
 		},
-		Receipt: fitForLog(got.header.Get(wire.ReceiptHeader), secret),
+		Receipt: fitForLog(got.header.Get(wire.ReceiptHeader), secrets...),
 	}
 }
 
-// fitForLog hides an echoed secret, and keeps to one line: CI runners take some lines as commands.
-func fitForLog[Text ~string](text Text, secret string) Text {
+// fitForLog hides echoed secrets, and keeps to one line: CI runners take some lines as commands.
+func fitForLog[Text ~string](text Text, secrets ...string) Text {
 	plain := string(text)
-	if len(secret) >= minSecretBytes {
-		plain = strings.ReplaceAll(plain, secret, "[secret]")
+	for _, secret := range secrets {
+		if len(secret) >= minSecretBytes {
+			plain = strings.ReplaceAll(plain, secret, "[secret]")
+		}
 	}
 	return Text(strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

@@ -19,6 +19,15 @@ type Request struct {
 	Delegation string
 }
 
+func (r Request) addTo(form url.Values) {
+	if r.Resource != "" {
+		form.Set("resource", r.Resource)
+	}
+	if len(r.Scopes) > 0 {
+		form.Set("scope", strings.Join(r.Scopes, " "))
+	}
+}
+
 // Token is the issuer's answer.
 type Token struct {
 	wire.TokenResponse
@@ -32,17 +41,17 @@ func (c *Client) Token(ctx context.Context, request Request) (*Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	if request.Resource != "" {
-		form.Set("resource", request.Resource)
-	}
-	if len(request.Scopes) > 0 {
-		form.Set("scope", strings.Join(request.Scopes, " "))
-	}
-	token := new(Token)
-	token.Raw, err = c.post(ctx, c.metadata.TokenEndpoint, form, secret)
-	switch {
-	case err != nil:
+	request.addTo(form)
+	body, err := c.post(ctx, c.metadata.TokenEndpoint, form, secret)
+	if err != nil {
 		return nil, err
+	}
+	return c.readToken(body)
+}
+
+func (c *Client) readToken(body []byte) (*Token, error) {
+	token := &Token{Raw: body}
+	switch {
 	case json.Unmarshal(token.Raw, &token.TokenResponse) != nil || token.AccessToken == "":
 		return nil, errors.New("the issuer's answer has no access token")
 	case c.config.Key != nil && !strings.EqualFold(token.TokenType, dpop.Header): // RFC 9449 §5

@@ -11,6 +11,7 @@ import (
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/catalog/condition"
 	"github.com/authz/authz/internal/policy"
+	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -90,6 +91,12 @@ func drawUpstream(t *rapid.T, upstream catalog.Upstream) *catalog.Upstream {
 	return &upstream
 }
 
+func drawClient(t *rapid.T, client catalog.Client) *catalog.Client {
+	grants := oneOf(catalog.GrantDeviceCode, catalog.GrantIDJAG, catalog.GrantRefreshToken)
+	client.Grants = rapid.SliceOfNDistinct(grants, 0, 3, rapid.ID).Draw(t, "grants")
+	return &client
+}
+
 // allowances lists all that a catalog lets a question's subject do.
 func allowances(c *catalog.Snapshot, q policy.Question) (allowed []string) {
 	q.Now = today
@@ -99,6 +106,13 @@ func allowances(c *catalog.Snapshot, q policy.Question) (allowed []string) {
 	}
 	held := decide(nil).Scopes
 	allowed = slices.Clone(held)
+	for _, via := range []policy.Via{policy.ViaDevice, policy.ViaDeviceSignIn} {
+		onDevice := q
+		onDevice.Grant = policy.Grant{Via: via, Provider: "people"}
+		for _, scope := range policy.Decide(c, policy.Suppose(c, onDevice)).Scopes {
+			allowed = append(allowed, scope+" by "+string(via))
+		}
+	}
 	q.Scopes, q.Limit = nil, limit(held...)
 	for _, uri := range []string{"docs://handbook", "docs://pay/june"} {
 		if decide(&policy.Call{Kind: wire.OfResource, Name: uri}).Allowed() {
@@ -128,10 +142,13 @@ func (plainCall) Usage() (policy.Usage, error)         { return policy.Usage{}, 
 func (c plainCall) Approval() (policy.Approval, error) { return policy.Approval(c), nil }
 
 func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
-	base := build(t, company)
+	const people = `- {name: people, issuer: "https://people.example", sso: {client_id: authz}}`
+	base := build(t, company+people+"\n")
+	var byDevice int
 	narrowed := map[catalog.Kind]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		start := []catalog.Object{drawServer(t, *base.Server("tickets"), true), drawUpstream(t, *base.Upstream("crm"))}
+		start = append(start, drawClient(t, *base.Client("editor")))
 		for i := range 3 {
 			start = append(start, drawRule(t, catalog.Rule{Name: fmt.Sprint("r", i)}, true))
 		}
@@ -158,6 +175,7 @@ func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 			{Put: []catalog.Object{drawServer(t, *before.Server("tickets"), false)}},
 			{Put: []catalog.Object{drawServer(t, *before.Server("tickets"), false)}},
 			{Put: []catalog.Object{drawUpstream(t, *before.Upstream("crm"))}},
+			{Put: []catalog.Object{drawClient(t, *before.Client("editor"))}},
 		} {
 			draft, faults := before.With(edit, site)
 			if len(faults) > 0 || len(draft.Changes) == 0 || !draft.OnlyNarrows() {
@@ -166,6 +184,9 @@ func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 			narrowed[draft.Changes[0].Key.Kind]++
 			for _, q := range questions {
 				had := allowances(before, q)
+				if slices.Contains(had, "read by "+string(policy.ViaDeviceSignIn)) {
+					byDevice++
+				}
 				for _, allowed := range allowances(draft.Next, q) {
 					if !slices.Contains(had, allowed) {
 						t.Fatalf("%v gives %s to %+v", draft.Changes[0].Differences(), allowed, q)
@@ -174,7 +195,8 @@ func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 			}
 		}
 	})
-	for _, kind := range []catalog.Kind{catalog.Rules, catalog.Servers, catalog.Upstreams} {
+	assert.AtLeast(t, "the questions that a device was allowed", byDevice, 50)
+	for _, kind := range []catalog.Kind{catalog.Rules, catalog.Servers, catalog.Upstreams, catalog.Clients} {
 		if narrowed[kind] < 50 {
 			t.Errorf("only %d changes to %s were classed as narrowing", narrowed[kind], kind)
 		}

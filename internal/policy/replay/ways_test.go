@@ -13,6 +13,7 @@ import (
 	"github.com/authz/authz/internal/policy/replay"
 	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/test/testbed"
+	"github.com/authz/authz/internal/wire"
 )
 
 const bothScopes = "tickets.read tickets.write"
@@ -40,6 +41,7 @@ func ticketsManifest(choose func(usual string, others ...string) string) string 
 		clients: [
 			{id: editor, secret: (stored), grants: [%s], may_delegate_to: [%s]},
 			{id: nightly, secret: (stored), grants: [%s], default_server: tickets},
+			{id: terminal, grants: [%s]},
 			{id: ide, secret: %s, redirect_uris: [%q], grants: [%s]}],
 		servers: [
 			{name: tickets, url: %q, approved: %s, client: tickets-server, scopes: [tickets.read, tickets.write]},
@@ -50,6 +52,7 @@ func ticketsManifest(choose func(usual string, others ...string) string) string 
 		strings.Join(rules, ", "),
 		choose("id_jag, token_exchange", "client_credentials, token_exchange"), choose(`"workload:helper"`, ""),
 		choose("client_credentials", "id_jag"),
+		choose("device_code, refresh_token", "refresh_token"),
 		testbed.Secret("ide"), testbed.IDECallback, choose("authorization_code, refresh_token", "client_credentials"),
 		testbed.Tickets, choose("true", "false"), testbed.Wiki, choose("true", "false"),
 		choose("{server: tickets, scopes: {crm.read: tickets.read, crm.write: tickets.write}}", ""),
@@ -85,6 +88,18 @@ func waysFor(w *testbed.World, cluster *testbed.Cluster) []way {
 			}
 			return answer
 		}},
+		{"a device's sign-in", hers + "client: terminal", true, func() testbed.Answer {
+			begun := w.PostAs("terminal", "/device_authorization", "resource", testbed.Tickets, "scope", bothScopes)
+			if begun.Status != http.StatusOK {
+				return begun
+			}
+			b, device := w.Browser(ada), testbed.Decode[wire.DeviceAuthorization](begun)
+			page := b.Follow(b.Load(device.VerificationURIComplete, nil))
+			if page.Status != http.StatusOK {
+				return page.Answer
+			}
+			return b.Submit(page, `name="decision"`, "decision", "allow").Answer
+		}},
 		{"an exchange", hers + "client: editor, upstream: crm", false, func() testbed.Answer {
 			return w.Exchange(token)
 		}},
@@ -113,7 +128,7 @@ func TestEveryWayOfAskingIsReplayedTestedAndExplainedAsItIsDecided(t *testing.T)
 				ways := waysFor(w, cluster)
 				agreeOnWays(t, w, ways, ticketsManifest(mostlyUsual), ticketsManifest(mostlyUsual), seen)
 			}
-			assert.Equal(t, "the ways that were both lost and gained in a replay", len(seen), 12)
+			assert.Equal(t, "the ways that were both lost and gained in a replay", len(seen), 14)
 		})
 	}
 }

@@ -30,8 +30,10 @@ func TestABackupFromPostgreSQLHasEveryRow(t *testing.T) {
 		t.Error("the backup holds a secret")
 	}
 	want := contents(t, first)
-	if len(want["call_approvals"])+len(want["console_tickets"])+len(want["sign_ins"]) > 0 {
-		t.Error("the restore brought back something that works once")
+	for _, table := range []string{"call_approvals", "console_tickets", "device_requests", "sign_ins"} {
+		if len(want[table]) > 0 {
+			t.Errorf("the restore brought back %s, which work once", table)
+		}
 	}
 	delete(want, "tenants") // A restore advances their epochs.
 	testdb.Each(t, func(t *testing.T, at store.Location) {
