@@ -8,15 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/test/testbed"
 	"github.com/authz/authz/internal/wire"
 )
 
-const (
-	decisionForm = `name="decision"`
-	wrongCode    = "/device?user_code=BBBBB-BBBBB"
-)
+const wrongCode = "/device?user_code=BBBBB-BBBBB"
 
 func TestTheDevicePageAlwaysAsks(t *testing.T) {
 	w := newDeviceWorld(t)
@@ -30,9 +29,9 @@ func TestTheDevicePageAlwaysAsks(t *testing.T) {
 		assert.Lacks(t, page.Body, "<b>Shell", d.DeviceCode)
 
 		// Neither a link nor another site's form can answer.
-		action, fields := page.FormWith(decisionForm)
+		action, fields := page.FormWith(consentForm)
 		fields.Set("decision", "allow")
-		b.Load(action+"?"+fields.Encode(), nil).Is(http.StatusOK, decisionForm)
+		b.Load(action+"?"+fields.Encode(), nil).Is(http.StatusOK, consentForm)
 		b.Load(action, fields, "Sec-Fetch-Site", "cross-site").Is(http.StatusForbidden)
 		told(t, d.Poll(), wire.AuthorizationPending)
 
@@ -51,7 +50,7 @@ func TestAYesToADeviceIsForWhatWasShown(t *testing.T) {
 	page := b.OpenDevice(d)
 	askedAgain := func(b *testbed.Browser, params ...string) {
 		t.Helper()
-		b.Submit(page, decisionForm, append(params, "decision", "allow")...).Is(http.StatusOK, decisionForm)
+		b.Submit(page, consentForm, append(params, "decision", "allow")...).Is(http.StatusOK, consentForm)
 	}
 	askedAgain(b, "user_code", w.BeginDevice("terminal").UserCode)
 	askedAgain(b, "token", "wrong")
@@ -78,14 +77,14 @@ func TestAllowingADeviceTakesAFreshSignIn(t *testing.T) {
 	authenticates(w.Browser(ana).Load(d.VerificationURIComplete, nil))
 	authenticates(w.Browser(ana).Load(w.Issuer+wrongCode, nil)) // A stranger cannot tell the two apart.
 
-	action, fields := b.OpenDevice(d).FormWith(decisionForm)
+	action, fields := b.OpenDevice(d).FormWith(consentForm)
 	toDeny := b.OpenDevice(unwanted)
 	w.Clock.Advance(5*time.Minute + 2*time.Second)
-	b.Submit(toDeny, decisionForm, "decision", "deny").Is(http.StatusOK, "given nothing")
+	b.Submit(toDeny, consentForm, "decision", "deny").Is(http.StatusOK, "given nothing")
 	fields.Set("decision", "allow")
 	late := b.Load(action, fields)
 	authenticates(late)
-	b.Follow(late).Is(http.StatusOK, decisionForm)
+	b.Follow(late).Is(http.StatusOK, consentForm)
 	told(t, d.Poll(), wire.AuthorizationPending)
 }
 
@@ -95,7 +94,7 @@ func TestAUserCodeMayBeTypedLoosely(t *testing.T) {
 	b.Open("/device").Is(http.StatusOK, `name="user_code"`)
 	for _, dash := range []string{"", " ", " - ", "\u2013", "\u00a0"} {
 		typed := " " + strings.ToLower(strings.ReplaceAll(d.UserCode, "-", dash))
-		b.Open("/device?user_code="+url.QueryEscape(typed)).Is(http.StatusOK, d.UserCode, decisionForm)
+		b.Open("/device?user_code="+url.QueryEscape(typed)).Is(http.StatusOK, d.UserCode, consentForm)
 	}
 	for _, typed := range []string{
 		"", d.UserCode[1:], d.UserCode + "B", d.UserCode + "\x00", "AAAAA-AAAAA", "BBBBB-BBBB\u017f", "\xff",
@@ -110,7 +109,7 @@ func TestGuessingUserCodesIsBoundedAcrossReplicas(t *testing.T) {
 		replicas := []*testbed.World{w.WithSignIn().WithDevices(), w.Replica()}
 		b, d := w.Browser(ana), w.BeginDevice("terminal")
 		for range 12 { // A right code costs nothing.
-			b.OpenDevice(d).Is(http.StatusOK, decisionForm)
+			b.OpenDevice(d).Is(http.StatusOK, consentForm)
 		}
 		before := countRows(t, w, "receipts")
 		_, refused := testbed.RaceRequests(24, replicas, func(at *testbed.World) testbed.Answer {
@@ -125,12 +124,29 @@ func TestGuessingUserCodesIsBoundedAcrossReplicas(t *testing.T) {
 		b.OpenDevice(d).Is(http.StatusTooManyRequests)
 		b.Post("/device", testbed.Form("user_code", d.UserCode, "token", "x")).Is(http.StatusTooManyRequests)
 		w.Browser(ana).OpenDevice(d).Is(http.StatusTooManyRequests)
-		w.Browser(contractor).OpenDevice(d).Is(http.StatusOK, decisionForm)
+		w.Browser(contractor).OpenDevice(d).Is(http.StatusOK, consentForm)
 
 		w.Clock.Advance(time.Minute)
-		b.OpenDevice(d).Is(http.StatusOK, decisionForm)
+		b.OpenDevice(d).Is(http.StatusOK, consentForm)
 		b.Open(wrongCode).Is(http.StatusNotFound)
 		b.Open(wrongCode).Is(http.StatusTooManyRequests)
+	})
+}
+
+func TestARightUserCodeDoesNotOvertakeWrongOnes(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, w *testbed.World) {
+		b, d := w.WithSignIn().WithDevices().Browser(ana), w.BeginDevice("terminal")
+		b.Open(wrongCode).Is(http.StatusNotFound)
+		answer := make(chan testbed.Page, 1)
+		// Another replica is about to commit her last guess, when the right code finds that she has some left.
+		err := w.Database().Write(t.Context(), func(tx *gorm.DB) error {
+			spent := tx.Exec("UPDATE device_guesses SET expires_ms = expires_ms + ?", (9 * time.Minute).Milliseconds())
+			go func() { answer <- b.OpenDevice(d) }()
+			time.Sleep(300 * time.Millisecond)
+			return spent.Error
+		})
+		assert.NoError(t, err)
+		(<-answer).Is(http.StatusTooManyRequests)
 	})
 }
 
@@ -143,7 +159,7 @@ func TestOnePersonAnswersADevice(t *testing.T) {
 		var turn atomic.Int32
 		counted, late := testbed.RaceRequests(2, []*testbed.World{w}, func(*testbed.World) testbed.Answer {
 			i := turn.Add(1) - 1
-			return browsers[i].Submit(pages[i], decisionForm, "decision", "allow").Answer
+			return browsers[i].Submit(pages[i], consentForm, "decision", "allow").Answer
 		})
 		assert.Equal(t, "the answers that count", len(counted), 1)
 		late[0].Is(http.StatusNotFound, "No device is waiting")
@@ -164,7 +180,7 @@ func TestARefusalIsShownToThePersonAndNotToTheDevice(t *testing.T) {
 		d := w.BeginDevice("terminal", "resource", resource)
 		page := w.Browser(person).OpenDevice(d)
 		assert.Contains(t, page.Body, "The device was given nothing")
-		assert.Lacks(t, page.Body, decisionForm)
+		assert.Lacks(t, page.Body, consentForm)
 
 		answer := d.Poll()
 		told(t, answer, wire.AccessDenied)

@@ -33,7 +33,7 @@ var (
 )
 
 func garbageFor(parameter string) []string {
-	if parameter == "code" || strings.HasSuffix(parameter, "token") {
+	if strings.HasSuffix(parameter, "code") || strings.HasSuffix(parameter, "token") {
 		return slices.Concat(garbage, falseHandles)
 	}
 	return garbage
@@ -47,7 +47,7 @@ func isOurFailure(answer testbed.Answer) bool {
 
 func TestGarbageInASignInOrItsTokensIsNeverOurFailure(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, w *testbed.World) {
-		b := w.WithSignIn().Browser(ana)
+		b := w.WithSignIn().WithDevices().Browser(ana)
 		tokens, atIDP, prompt := signIn(w, "ide"), b.AuthorizeAtIDP("ide").Redeem().Granted(), b.Authorize("cli")
 		redeemed := func(flow *testbed.Flow) testbed.Answer {
 			if flow.Left == nil || !flow.Left.Query().Has("code") {
@@ -74,6 +74,21 @@ func TestGarbageInASignInOrItsTokensIsNeverOurFailure(t *testing.T) {
 					return b.Authorize("ide").Redeem(p...)
 				},
 			},
+			"device": {[]string{"client_id", "scope", "resource", "dpop_jkt"}, func(p ...string) testbed.Answer {
+				begun := w.PostAs("kiosk", devicePath, append([]string{"resource", testbed.Tickets}, p...)...)
+				if begun.Status != http.StatusOK {
+					return begun
+				}
+				return b.Load(testbed.Decode[wire.DeviceAuthorization](begun).VerificationURIComplete, nil).Answer
+			}},
+			"device's page": {[]string{"user_code", "token", "decision"}, func(p ...string) testbed.Answer {
+				return b.Submit(b.OpenDevice(w.BeginDevice("terminal")), consentForm, p...).Answer
+			}},
+			"poll": {[]string{"device_code", "scope", "resource"}, func(p ...string) testbed.Answer {
+				d := w.BeginDevice("terminal")
+				b.AnswerDevice(d, "allow").OK()
+				return d.Poll(p...)
+			}},
 			"refresh": {[]string{"refresh_token", "scope", "resource", "audience"}, func(p ...string) testbed.Answer {
 				return w.Refresh("ide", tokens.RefreshToken, p...)
 			}},

@@ -48,3 +48,14 @@ func TestInABrowserADeviceIsAllowedDeniedAndEnded(t *testing.T) {
 	b.Check("device-denied", "The device was given nothing")
 	unwanted.Poll().Refused(wire.AccessDenied, "")
 }
+
+func TestInABrowserAnOwnerGivesAClientTheDeviceGrant(t *testing.T) {
+	w := withStaff(testbed.New(t))
+	w.Put("/admins/owner", `who: ["client:ops", "user:olivia@example.com"]`)
+	w.PostAs("terminal", "/device_authorization").Refused(wire.UnauthorizedClient, "")
+	b := signInAs(t, w, olivia, "/admin/client/edit?id=terminal")
+	b.Click("[value=device_code]")
+	b.Follow("main form .primary")
+	b.Shows("[role=status]", "terminal")
+	w.PostAs("terminal", "/device_authorization").OK()
+}

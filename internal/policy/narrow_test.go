@@ -183,14 +183,8 @@ func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 			}
 			narrowed[draft.Changes[0].Key.Kind]++
 			for _, q := range questions {
-				had := allowances(before, q)
-				if slices.Contains(had, "read by "+string(policy.ViaDeviceSignIn)) {
+				if had := widensNothing(t, draft, q); slices.Contains(had, "read by "+string(policy.ViaDeviceSignIn)) {
 					byDevice++
-				}
-				for _, allowed := range allowances(draft.Next, q) {
-					if !slices.Contains(had, allowed) {
-						t.Fatalf("%v gives %s to %+v", draft.Changes[0].Differences(), allowed, q)
-					}
 				}
 			}
 		}
@@ -201,4 +195,15 @@ func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 			t.Errorf("only %d changes to %s were classed as narrowing", narrowed[kind], kind)
 		}
 	}
+}
+
+// widensNothing returns what the question's subject could do before the draft.
+func widensNothing(t *rapid.T, draft *catalog.Draft, q policy.Question) []string {
+	had := allowances(draft.Before, q)
+	for _, allowed := range allowances(draft.Next, q) {
+		if !slices.Contains(had, allowed) {
+			t.Fatalf("%v gives %s to %+v", draft.Changes[0].Differences(), allowed, q)
+		}
+	}
+	return had
 }
