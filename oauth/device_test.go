@@ -331,3 +331,12 @@ func TestOneDeviceSignInAtIDPGetsIDJAGs(t *testing.T) {
 	w.Introspect(access).Inactive()
 	w.PostAs("terminal", "/idp"+devicePath, "scope", "openid").Refused(wire.UnauthorizedClient, "", "id_jag")
 }
+
+func TestADeviceSignsInAtTheOneAddress(t *testing.T) {
+	w := newDeviceWorld(t)
+	d := w.BeginDevice("terminal", "resource", w.Issuer+"/mcp")
+	w.Browser(ana).OpenDevice(d).Is(http.StatusOK, "Every server that you may use")
+	allowed(w, d).Poll("resource", testbed.Tickets).RefusedWith(badTarget("", "not one that the grant names"))
+	refreshed := w.Refresh("terminal", d.Poll().Gives("mcp").RefreshToken)
+	assert.Equal(t, "the audience", w.Issued(refreshed).Audience, w.Issuer+"/mcp")
+}
