@@ -2,9 +2,11 @@ package web_test
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 	"time"
 
+	"github.com/authz/authz/internal/test/assert"
 	"github.com/authz/authz/internal/test/testbed"
 )
 
@@ -83,6 +85,29 @@ func TestEachKnownClientCanBeApprovedOnce(t *testing.T) {
 	lacks(t, b.Post("/admin/clients/add-known", testbed.Form("client", claudeCode)).OK(), `role="status"`)
 	b.Post("/admin/clients/add-known", testbed.Form("client", "https://other.example/client.json")).
 		Is(http.StatusBadRequest)
+}
+
+func TestAuthzConnectGetsTheDeviceGrantOnlyIfAnOwnerTicksIt(t *testing.T) {
+	const button, entry = `value="authz-connect"`, "/clients/authz-connect"
+	w := withStaff(testbed.New(t))
+	w.Put("/admins/owner", `{who: ["client:ops", "user:ada@example.com"]}`)
+	owner, approver := w.Browser(ada), w.Browser(olivia)
+
+	page := reads(t, approver.Open("/admin/clients"), "An owner can also allow")
+	lacks(t, page.Answer, `name="device"`)
+	approver.Submit(page, button, "client", "authz-connect", "device", "true").Is(http.StatusForbidden)
+	reads(t, approver.Submit(page, button, "client", "authz-connect"), "You added client authz-connect")
+	added := w.Admin(http.MethodGet, entry, "").OK().Body
+	assert.Contains(t, added, `["authorization_code","refresh_token","id_jag"]`, `"require_dpop":true`)
+	w.Admin(http.MethodDelete, entry, "")
+
+	page = owner.Open("/admin/clients")
+	assert.Contains(t, page.Body, `<input type="checkbox" name="device" value="true" form="approve-ours">`)
+	owner.Submit(page, button, "client", "authz-connect", "device", "true").OK()
+	assert.Contains(t, w.Admin(http.MethodGet, entry, "").OK().Body, `"device_code"`)
+
+	owner.Post("/admin/clients/add-known", testbed.Form("client", claudeCode, "device", "true")).OK()
+	assert.Lacks(t, w.Admin(http.MethodGet, "/clients/"+url.PathEscape(claudeCode), "").OK().Body, "device_code")
 }
 
 func TestAnAuditorSeesTheQueueAndCannotDecide(t *testing.T) {

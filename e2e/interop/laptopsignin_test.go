@@ -143,3 +143,31 @@ func TestSigningOutCallsOffASignInThatWaits(t *testing.T) {
 	l.run("--sign-out", l.vault).Succeeds()
 	waiting.Fails("called off")
 }
+
+func TestADeviceCodeReachesThePersonThroughTheClient(t *testing.T) {
+	l := startLaptop(t)
+	session := l.connect("", nil, "--device", l.served("sessions"))
+	told := l.says(session, signInTool, nil)
+	found := regexp.MustCompile(`open (\S+) on any device, and check that it shows the code (\S+)\.`).
+		FindStringSubmatch(told)
+	if found == nil {
+		t.Fatalf("the tool gives no code: %s", told)
+	}
+	// A terminal joins the sign-in that waits.
+	terminal := l.run("--sign-in", "--device", l.vault)
+	terminal.Await(regexp.MustCompile(regexp.QuoteMeta(found[2])))
+
+	_, err := rig.NewPlainBrowser(t).Authorize(found[1])
+	assert.ErrorContains(t, err, "You allowed the device") // It ends on a page, and not at a redirect.
+	terminal.Succeeds()
+	assert.Equal(t, "the echo", l.says(session, "echo", nil), "echo ")
+	assert.Equal(t, "the trips to this machine's browser", len(l.opened()), 0)
+}
+
+func TestADeviceSignInTakesOverFromABrowserThatNeverCame(t *testing.T) {
+	l := startLaptop(t)
+	byBrowser := l.run("--sign-in", l.vault)
+	byBrowser.Await(shortcutPattern)
+	l.run("--sign-in", "--device", l.vault).Await(regexp.MustCompile("on any device"))
+	byBrowser.Fails("called off")
+}

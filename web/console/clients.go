@@ -181,7 +181,11 @@ func (s *site) addKnownClient(v *ui.Visit) error {
 	if known.HasEntry(v.Catalog) {
 		return v.RedirectTo(v.Links.Clients())
 	}
-	result, err := s.Admin.Create(v, v.Caller, known.Entry(v.Catalog))
+	entry := known.Entry(v.Catalog)
+	if known.IsOurs && v.Form.Get("device") == "true" { // Create refuses it to anyone but an owner.
+		entry.Grants = append(entry.Grants, catalog.GrantDeviceCode)
+	}
+	result, err := s.Admin.Create(v, v.Caller, entry)
 	if err != nil {
 		return err
 	}

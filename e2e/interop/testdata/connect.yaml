@@ -5,7 +5,7 @@ settings:
 
 clients:
   - id: authz-connect
-    grants: [authorization_code, refresh_token, id_jag]
+    grants: [authorization_code, refresh_token, id_jag, device_code]
     redirect_uris: ["http://127.0.0.1/callback"]
     require_dpop: true
 

@@ -9,20 +9,13 @@ import (
 	"net/url"
 	"time"
 
-	"golang.org/x/oauth2"
-
 	"github.com/authz/authz/internal/client"
 	"github.com/authz/authz/internal/wire"
 )
 
-// These are of RFC 8628 §3.4 and §3.5.
 const (
-	deviceGrant                         = "urn:ietf:params:oauth:grant-type:device_code"
-	authorizationPending wire.ErrorCode = "authorization_pending"
-	slowDown             wire.ErrorCode = "slow_down"
-	expiredToken         wire.ErrorCode = "expired_token"
-	intervalStep                        = 5 * time.Second
-	maxIntervalSeconds                  = 60
+	intervalStep       = 5 * time.Second // RFC 8628 §3.2, §3.5
+	maxIntervalSeconds = 60
 )
 
 func (s *signIn) byDevice(ctx context.Context) error {
@@ -45,15 +38,15 @@ func (s *signIn) byDevice(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		form := url.Values{"grant_type": {deviceGrant}, "device_code": {code.DeviceCode}}
+		form := url.Values{"grant_type": {wire.GrantDeviceCode}, "device_code": {code.DeviceCode}}
 		granted, err := s.account.ask(ctx, s.key, s.at.idp.Token, form, code.DeviceCode)
 		switch {
 		case err == nil:
 			return s.keep(ctx, granted)
-		case refusedAs(err, authorizationPending):
-		case refusedAs(err, expiredToken):
+		case refusedAs(err, wire.AuthorizationPending):
+		case refusedAs(err, wire.ExpiredToken):
 			return errNotInTime
-		case refusedAs(err, slowDown) || !IsLasting(err): // §3.5 asks for that after a lost connection too.
+		case refusedAs(err, wire.SlowDown) || !IsLasting(err): // §3.5 asks for that after a lost connection too.
 			interval += intervalStep
 		default:
 			return err
@@ -61,7 +54,7 @@ func (s *signIn) byDevice(ctx context.Context) error {
 	}
 }
 
-func (s *signIn) askForCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
+func (s *signIn) askForCode(ctx context.Context) (*wire.DeviceAuthorization, error) {
 	if s.at.idp.Device == "" {
 		return nil, errors.New("the issuer offers no sign-in by a device code. Leave out --device")
 	}
@@ -75,7 +68,7 @@ func (s *signIn) askForCode(ctx context.Context) (*oauth2.DeviceAuthResponse, er
 	if err != nil {
 		return nil, err
 	}
-	code := new(oauth2.DeviceAuthResponse)
+	code := new(wire.DeviceAuthorization)
 	if json.Unmarshal(body, code) != nil || code.DeviceCode == "" || code.UserCode == "" {
 		return nil, errors.New("the issuer's answer has no device code")
 	}

@@ -81,13 +81,13 @@ func (r *relay) callTool(ctx context.Context, c *call) (*jsonrpc.Response, error
 func (r *relay) subscribe(ctx context.Context, c *call) (*jsonrpc.Response, error) {
 	via := &session{version: c.version}
 	for {
-		token, err := r.Account.Token(ctx)
+		reply, err := r.post(ctx, via, c.Request) //nolint:bodyclose // responseIn does.
 		if err != nil {
-			return nil, tokenError{err}
+			return nil, err
 		}
-		response, err := r.ask(ctx, via, c)
+		response, err := r.responseIn(ctx, via, c, reply)
 		ended := errors.Is(err, errCutOff) || err == nil && response.Error == nil
-		if !ended || !token.IsDue() || !pause(ctx, shortestRetry) {
+		if !ended || !tokenOf(reply).IsDue() || !pause(ctx, shortestRetry) {
 			return response, err
 		}
 		via = &session{version: c.version, acknowledged: true}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -16,13 +17,24 @@ import (
 	"github.com/authz/authz/internal/wire"
 )
 
-// maxTokens is for one message: the token that we hold, a renewed one, and one with more scope.
-const maxTokens = 3
+const (
+	// maxTokens is for one message: the token that we hold, a renewed one, and one with more scope.
+	maxTokens       = 3
+	maxRefusalBytes = 4 << 10
+)
 
 // A tokenError says that a message was not acted on, for want of a token.
 type tokenError struct{ error }
 
 func (e tokenError) Unwrap() error { return e.error }
+
+type tokenKey struct{}
+
+// tokenOf gives the token that got an answer from send.
+func tokenOf(response *http.Response) *account.Token {
+	token, _ := response.Request.Context().Value(tokenKey{}).(*account.Token)
+	return token
+}
 
 // send repeats a request only after a challenge, which says that the server has done nothing with it.
 func (r *relay) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
@@ -37,7 +49,8 @@ func (r *relay) send(ctx context.Context, method string, header http.Header, bod
 			return nil, fmt.Errorf("the server needs the scopes %.200q, and the rules do not give you all of them. "+
 				"Ask an administrator", strings.Join(needed, " "))
 		}
-		request, err := http.NewRequestWithContext(ctx, method, r.Account.Server(), bytes.NewReader(body))
+		sending := context.WithValue(ctx, tokenKey{}, token)
+		request, err := http.NewRequestWithContext(sending, method, r.Account.Server(), bytes.NewReader(body))
 		if err != nil {
 			return nil, err
 		}
@@ -83,12 +96,26 @@ func (r *relay) post(ctx context.Context, via *session, message jsonrpc.Message)
 		return nil, err
 	}
 	response, err := r.send(ctx, http.MethodPost, r.headerFor(via, message), body)
-	if err == nil && response.StatusCode == http.StatusNotFound && via.id != "" { // "Session Management"
+	if err == nil && via.id != "" && saysSessionEnded(response) {
 		_ = response.Body.Close()
 		r.sessions.drop(via)
 		return nil, errSessionEnded
 	}
 	return response, err
+}
+
+// saysSessionEnded takes the 404 of "Session Management", and the 400 with which servers that follow the TypeScript
+// SDK's examples turn a request away unread. The body can still be read afterwards.
+func saysSessionEnded(response *http.Response) bool {
+	if response.StatusCode != http.StatusBadRequest {
+		return response.StatusCode == http.StatusNotFound
+	}
+	start, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // The next read reports a failure again.
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	return objectIn(objectIn(start)["error"]).text("message") == "Bad Request: No valid session ID provided"
 }
 
 // deliver sends a message that gets no answer.
