@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"web"},
 	{"admin/api"},
 	{"admin"},
+	{"internal/mcp/hub"},
 	{"internal/mcp/runner", "internal/policy/replay", "internal/mcp/served"},
 	{
 		"ema",

@@ -15,6 +15,7 @@ import (
 	"github.com/authz/authz/internal/catalog/manifest"
 	"github.com/authz/authz/internal/grant/commit"
 	"github.com/authz/authz/internal/mcp/enforcer"
+	"github.com/authz/authz/internal/mcp/hub"
 	"github.com/authz/authz/internal/mcp/served"
 	"github.com/authz/authz/internal/mcp/toolcall"
 	"github.com/authz/authz/internal/platform/budget"
@@ -66,6 +67,7 @@ type App struct {
 	calls    *toolcall.Service
 	overdue  *toolcall.Overdue
 	served   *served.Servers
+	hub      *hub.Hub
 	// endStreams ends the streams of served servers, which would never let a drain finish.
 	endStreams context.CancelFunc
 	handler    http.Handler

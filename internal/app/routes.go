@@ -76,12 +76,16 @@ func (a *App) tenantFor(ctx context.Context, name string, w http.ResponseWriter,
 }
 
 // servedAt finds the tenant and the server in the path of a served server, of its metadata or of its card.
+// The one address has no server.
 func servedAt(rootPath, path string) (name, server string, ok bool) {
 	resource, isMetadata := cutSegments(path, served.MetadataPath)
 	if !isMetadata {
 		resource = path
 	}
 	name, below := splitPath(rootPath, resource)
+	if below == tenant.OnePath {
+		return name, "", true
+	}
 	server, ok = strings.CutPrefix(below, catalog.ServedPath)
 	if carded, isCard := strings.CutSuffix(server, card.Suffix); isCard && !isMetadata {
 		return name, carded, ok
@@ -92,7 +96,12 @@ func servedAt(rootPath, path string) (name, server string, ok bool) {
 
 func (a *App) toServed(streams context.Context, name, server string, w http.ResponseWriter, r *http.Request) {
 	t := a.tenantFor(r.Context(), name, w, r)
-	if t != nil {
+	switch {
+	case t == nil:
+	case server == "":
+		telemetry.ObserverFrom(r.Context()).Routed(tenant.OnePath)
+		a.hub.Serve(streams, t, w, r)
+	default:
 		telemetry.ObserverFrom(r.Context()).Routed(catalog.ServedPath + ":name")
 		a.served.Serve(streams, t, server, w, r)
 	}

@@ -27,6 +27,7 @@ func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	a.endStreams()
 	flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 	defer cancel()
+	a.hub.Wait()
 	if err := a.served.Drain(flushing); err != nil {
 		a.log.WarnContext(flushing, "some calls' outcomes were not recorded", "error", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/authz/authz/internal/identity/signals"
 	"github.com/authz/authz/internal/identity/signin"
 	"github.com/authz/authz/internal/jose/trust"
+	"github.com/authz/authz/internal/mcp/hub"
 	"github.com/authz/authz/internal/mcp/inspect"
 	mcpregistry "github.com/authz/authz/internal/mcp/registry"
 	"github.com/authz/authz/internal/mcp/served"
@@ -101,7 +102,15 @@ func (a *App) wire() http.Handler {
 		Now:      a.now,
 		Log:      a.log,
 	})
-	a.sweepers = []sweeper{a.tokens, a.webhooks, a.commits, a.admin, step, signIn, registry, calls, a.served}
+	a.hub = hub.New(hub.Parts{
+		DB:      a.db,
+		Calls:   calls,
+		Served:  a.served,
+		Network: a.fetchers.backends,
+		Now:     a.now,
+		Log:     a.log,
+	})
+	a.sweepers = []sweeper{a.tokens, a.webhooks, a.commits, a.admin, step, signIn, registry, calls, a.served, a.hub}
 	issuers := []*oauth.Issuer{server, oauth.NewIssuer(tenant.IdentityProvider, parts, ema.Issue(verifier))}
 	e := echo.New()
 	for _, issuer := range issuers {

@@ -135,6 +135,18 @@ CREATE TABLE device_guesses (
 );
 CREATE INDEX device_guesses_by_expiry ON device_guesses (expires_ms);
 
+-- What the replicas that serve the one address must share: sessions at servers, subscriptions and mail.
+CREATE TABLE hub_state (
+    tenant     TEXT NOT NULL REFERENCES tenants (name),
+    id         TEXT NOT NULL, -- derived from the caller, and from what it is about
+    owner      TEXT NOT NULL, -- derived from the caller's session; empty for mail
+    sealed     BYTEA NOT NULL,
+    expires_ms BIGINT NOT NULL,
+    PRIMARY KEY (tenant, id)
+);
+CREATE INDEX hub_state_by_owner ON hub_state (owner);
+CREATE INDEX hub_state_by_expiry ON hub_state (expires_ms);
+
 -- A used approval keeps its call's key, so that it can be given back if the call is never sent.
 ALTER TABLE call_approvals ADD COLUMN spent_by TEXT NOT NULL DEFAULT ''; -- the receipt of the call that used it
 DROP INDEX call_approvals_by_call;

@@ -21,11 +21,11 @@ var (
 
 // pass returns a server's message as its caller may see it.
 func (r *relay) pass(message []byte) ([]byte, error) {
-	envelope, err := readObject(message, "id", "method", "params", "result", "error")
+	envelope, err := ReadObject(message, "id", "method", "params", "result", "error")
 	if err != nil {
 		return nil, errUnreadable
 	}
-	method := envelope.text("method")
+	method := envelope.Text("method")
 	isOwn := envelope["method"] == nil && r.result == nil && r.msg.id() != nil && sameID(envelope["id"], r.msg.id())
 	isNotification := envelope["id"] == nil && envelope["result"] == nil && strings.HasPrefix(method, "notifications/")
 	if !isOwn && !isNotification && r.isPastToken() {
@@ -35,15 +35,15 @@ func (r *relay) pass(message []byte) ([]byte, error) {
 	}
 	handles := binder(r.decision.BindingKey)
 	// In a server's own tasks/ request, every task is the client's.
-	if params := envelope.within("params"); !strings.HasPrefix(method, "tasks/") &&
+	if params := envelope.Within("params"); !strings.HasPrefix(method, "tasks/") &&
 		handles.tieTasks(params, envelope["id"] == nil) {
-		envelope["params"], message = encode(params), nil
+		envelope["params"], message = Encode(params), nil
 	}
 	if !r.isInSession() && !r.msg.isStateless() && handles.tieRequest(envelope) {
 		message = nil
 	}
 	if envelope["result"] == nil {
-		if failure := envelope.within("error"); isOwn && failure != nil {
+		if failure := envelope.Within("error"); isOwn && failure != nil {
 			code, _ := strconv.Atoi(string(failure["code"]))
 			r.result = &wire.Result{Status: wire.Failed, ErrorType: strconv.Itoa(code)}
 		}
@@ -53,7 +53,7 @@ func (r *relay) pass(message []byte) ([]byte, error) {
 		message = nil
 	}
 	if message == nil {
-		return encode(envelope), nil
+		return Encode(envelope), nil
 	}
 	return message, nil
 }
@@ -69,8 +69,8 @@ func sameID(a, b jsontext.Value) bool {
 
 // passResult filters by what was asked, if it knows that. But in a session any stream can carry any response, and
 // then it goes by what the result holds.
-func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error) {
-	result, err := readObject(envelope["result"], "cacheScope")
+func (r *relay) passResult(envelope Object, isOwn bool) (changed bool, err error) {
+	result, err := ReadObject(envelope["result"], "cacheScope")
 	if err != nil {
 		return false, errUnreadable
 	}
@@ -85,13 +85,13 @@ func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error
 	}
 	if fault, isServers := errors.AsType[answerError](err); isResumed && isServers { // The GET has no ID to fail with.
 		delete(envelope, "result")
-		envelope["error"] = encode(object{"code": encode(codeInternal), "message": encode(r.wording(fault))})
+		envelope["error"] = Encode(Object{"code": Encode(codeInternal), "message": Encode(r.wording(fault))})
 		return true, nil
 	} else if err != nil {
 		return false, err
 	}
 	if changed = changed || result["cacheScope"] != nil; changed {
-		result["cacheScope"] = encode("private")
+		result["cacheScope"] = Encode("private")
 	}
 	if !isResumed && r.introduces(result, isOwn) {
 		if err := r.passIntroduction(result, isOwn); err != nil {
@@ -107,14 +107,14 @@ func (r *relay) passResult(envelope object, isOwn bool) (changed bool, err error
 		}
 	}
 	if changed = handles.tieTasks(result, true) || changed; changed {
-		envelope["result"] = encode(result)
+		envelope["result"] = Encode(result)
 	}
 	return changed, nil
 }
 
 // passAskedResult takes the response to a request whose method is known. Its other members are its own, even
 // if they are named like lists.
-func (r *relay) passAskedResult(result object, method, digest string) (changed bool, err error) {
+func (r *relay) passAskedResult(result Object, method, digest string) (changed bool, err error) {
 	if method == wire.ReadDirectory {
 		method = wire.ListResources
 	}
@@ -148,7 +148,7 @@ var resultMembers = []string{
 }
 
 // passStrayResult takes a response to some other request of the session.
-func (r *relay) passStrayResult(result object) (changed bool, err error) {
+func (r *relay) passStrayResult(result Object) (changed bool, err error) {
 	for key := range result {
 		if folded := wire.FoldKey(key); folded == "contents" || folded == skillMember {
 			return false, errWithheld // Nothing says which digest or which skill was asked for.
@@ -164,9 +164,9 @@ func (r *relay) passStrayResult(result object) (changed bool, err error) {
 	return changed, nil
 }
 
-func outcomeOf(result object) *wire.Result {
+func outcomeOf(result Object) *wire.Result {
 	outcome := &wire.Result{Status: wire.Succeeded}
-	switch kind := result.text("resultType"); {
+	switch kind := result.Text("resultType"); {
 	case kind == "input_required":
 		outcome.Status = wire.InputRequired
 	case kind == "task" || result["task"] != nil:
@@ -175,7 +175,7 @@ func outcomeOf(result object) *wire.Result {
 		outcome.Status, outcome.ErrorType = wire.Failed, "tool_error"
 	}
 	const mostEvidence = 4096
-	if told := result.within("_meta")[wire.EvidenceKey]; told != nil && len(told) <= mostEvidence {
+	if told := result.Within("_meta")[wire.EvidenceKey]; told != nil && len(told) <= mostEvidence {
 		_ = json.Unmarshal(told, &outcome.Evidence) // A member of the wrong type is left out.
 	}
 	return outcome

@@ -22,7 +22,7 @@ type listEntry struct {
 }
 
 // filterMember filters a result's list, and reports whether it has one.
-func (r *relay) filterMember(result object, list wire.Listing) (changed bool, err error) {
+func (r *relay) filterMember(result Object, list wire.Listing) (changed bool, err error) {
 	if result.hasOtherSpelling(list.Member) {
 		return false, errUnreadable
 	} else if !result.has(list.Member) {
@@ -40,14 +40,14 @@ func (r *relay) filter(list wire.Listing, raw jsontext.Value) (jsontext.Value, e
 	}
 	entries := make([]listEntry, len(definitions))
 	for i, definition := range definitions {
-		members, _ := readObject(definition, list.NameKey)
-		entries[i] = listEntry{id: members.text(list.NameKey), definition: definition}
+		members, _ := ReadObject(definition, list.NameKey)
+		entries[i] = listEntry{id: members.Text(list.NameKey), definition: definition}
 		if list == wire.EventListing {
 			entries[i].definition = withoutWebhook(members)
 		}
 	}
 	shown, err := r.decideEntries(list.Method, entries)
-	return encode(slices.DeleteFunc(shown, func(entry jsontext.Value) bool { return entry == nil })), err
+	return Encode(slices.DeleteFunc(shown, func(entry jsontext.Value) bool { return entry == nil })), err
 }
 
 // decideEntries returns each entry as its caller may see it, or nil in its place.
@@ -100,7 +100,7 @@ func (r *relay) decideBatch(method string, entries []listEntry, positions []int,
 }
 
 // introduces reports whether a result is a handshake's, or answers another request and could be taken for one.
-func (r *relay) introduces(result object, isOwn bool) bool {
+func (r *relay) introduces(result Object, isOwn bool) bool {
 	if isOwn {
 		return r.msg.method == wire.Initialize || r.msg.method == wire.Discover
 	}
@@ -114,27 +114,27 @@ func (r *relay) introduces(result object, isOwn bool) bool {
 }
 
 // passIntroduction leaves in a handshake's result only the text that is approved.
-func (r *relay) passIntroduction(result object, isOwn bool) error {
+func (r *relay) passIntroduction(result Object, isOwn bool) error {
 	if result == nil {
 		return nil
 	}
-	meta := result.within("_meta")
+	meta := result.Within("_meta")
 	dropOtherSpellings(result, wire.Instructions, wire.ServerInfo, "capabilities", "_meta")
 	if result.has("capabilities") {
-		result["capabilities"] = encode(honoured(result.within("capabilities"), r.msg.isStateless()))
+		result["capabilities"] = Encode(honoured(result.Within("capabilities"), r.msg.isStateless()))
 	}
 	dropOtherSpellings(meta, mcp.MetaKeyServerInfo)
 	// holder is the result's instructions alone. With none, it asks whether there should be any.
-	holder := object{}
+	holder := Object{}
 	if isOwn || result[wire.Instructions] != nil {
-		own := object{}
+		own := Object{}
 		if instructions := result[wire.Instructions]; instructions != nil {
 			own[wire.Instructions] = instructions
 		}
-		holder[wire.Instructions] = encode(own)
+		holder[wire.Instructions] = Encode(own)
 	}
 	parts := []struct {
-		within  object
+		within  Object
 		key, id string
 	}{
 		{holder, wire.Instructions, wire.Instructions},
@@ -152,15 +152,15 @@ func (r *relay) passIntroduction(result object, isOwn bool) error {
 	for i, part := range parts {
 		part.within.set(part.key, shown[i])
 	}
-	result.set(wire.Instructions, holder.within(wire.Instructions)[wire.Instructions])
+	result.set(wire.Instructions, holder.Within(wire.Instructions)[wire.Instructions])
 	if delete(result, "_meta"); len(meta) > 0 {
-		result["_meta"] = encode(meta)
+		result["_meta"] = Encode(meta)
 	}
 	return nil
 }
 
 // dropOtherSpellings removes the members that some client would take for one of these.
-func dropOtherSpellings(members object, keys ...string) {
+func dropOtherSpellings(members Object, keys ...string) {
 	for member := range members {
 		for _, key := range keys {
 			if member != key && wire.FoldKey(member) == wire.FoldKey(key) {
@@ -170,10 +170,10 @@ func dropOtherSpellings(members object, keys ...string) {
 	}
 }
 
-func (o object) has(key string) bool { return o[key] != nil }
+func (o Object) has(key string) bool { return o[key] != nil }
 
 // hasOtherSpelling reports whether some client would take another member for this one.
-func (o object) hasOtherSpelling(key string) bool {
+func (o Object) hasOtherSpelling(key string) bool {
 	for member := range o {
 		if member != key && wire.FoldKey(member) == wire.FoldKey(key) {
 			return true
@@ -183,7 +183,7 @@ func (o object) hasOtherSpelling(key string) bool {
 }
 
 // set removes the member if the value is nil.
-func (o object) set(key string, value jsontext.Value) {
+func (o Object) set(key string, value jsontext.Value) {
 	if value == nil {
 		delete(o, key)
 		return

@@ -29,21 +29,21 @@ var (
 )
 
 // honoured returns those of a server's capabilities that a client can use through an enforcer.
-func honoured(capabilities object, isStateless bool) object {
+func honoured(capabilities Object, isStateless bool) Object {
 	kept := only(capabilities, knownCapabilities)
 	kept.remove("tasks", "list") // It would show other callers' tasks.
-	extensions := only(kept.within("extensions"), knownExtensions)
+	extensions := only(kept.Within("extensions"), knownExtensions)
 	if isStateless {
-		extensions[wire.DenialsExtension] = encode(object{})
+		extensions[wire.DenialsExtension] = Encode(Object{})
 	}
 	if delete(kept, "extensions"); len(extensions) > 0 {
-		kept["extensions"] = encode(extensions)
+		kept["extensions"] = Encode(extensions)
 	}
 	return kept
 }
 
-func only(members object, keys []string) object {
-	kept := object{}
+func only(members Object, keys []string) Object {
+	kept := Object{}
 	maps.Copy(kept, members)
 	maps.DeleteFunc(kept, func(key string, _ jsontext.Value) bool { return !slices.Contains(keys, key) })
 	return kept
@@ -60,14 +60,14 @@ const (
 )
 
 // filterSkill has the one skill of a result decided as in a list.
-func (r *relay) filterSkill(result object) (changed bool, err error) {
+func (r *relay) filterSkill(result Object) (changed bool, err error) {
 	if result.hasOtherSpelling(skillMember) {
 		return false, errUnreadable
 	} else if !result.has(skillMember) {
 		return false, nil
 	}
-	members, _ := readObject(result[skillMember], wire.SkillListing.NameKey)
-	entry := listEntry{id: members.text(wire.SkillListing.NameKey), definition: result[skillMember]}
+	members, _ := ReadObject(result[skillMember], wire.SkillListing.NameKey)
+	entry := listEntry{id: members.Text(wire.SkillListing.NameKey), definition: result[skillMember]}
 	shown, err := r.decideEntries(wire.ListSkills, []listEntry{entry})
 	if err == nil && shown[0] == nil {
 		err = errChangedSkill
@@ -76,7 +76,7 @@ func (r *relay) filterSkill(result object) (changed bool, err error) {
 }
 
 // checkDigest holds the content of a skill's file to its pin (Skills, "Integrity and Verification").
-func checkDigest(result object, digest string) error {
+func checkDigest(result Object, digest string) error {
 	var contents []jsontext.Value
 	if result.hasOtherSpelling("contents") ||
 		result.has("contents") && strictjson.Unmarshal(result["contents"], &contents, asSent) != nil {
@@ -84,7 +84,7 @@ func checkDigest(result object, digest string) error {
 	}
 	matches := func(content []byte) bool { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) == digest }
 	for _, raw := range contents {
-		item, err := readObject(raw, "text", "blob")
+		item, err := ReadObject(raw, "text", "blob")
 		var text, blob string
 		if item.has("text") {
 			err = errors.Join(err, json.Unmarshal(item["text"], &text))
@@ -105,7 +105,7 @@ func checkDigest(result object, digest string) error {
 
 // withoutWebhook returns an event's entry with only the modes of delivery that pass through an enforcer.
 // It is nil if there are none.
-func withoutWebhook(entry object) jsontext.Value {
+func withoutWebhook(entry Object) jsontext.Value {
 	var modes []string
 	if entry.hasOtherSpelling("delivery") || strictjson.Unmarshal(entry["delivery"], &modes) != nil {
 		return nil
@@ -114,18 +114,18 @@ func withoutWebhook(entry object) jsontext.Value {
 	if len(modes) == 0 {
 		return nil
 	}
-	entry["delivery"] = encode(modes)
-	return encode(entry)
+	entry["delivery"] = Encode(modes)
+	return Encode(entry)
 }
 
 // isSubscribed reports whether an occurrence is of the event that this request was allowed.
 func (r *relay) isSubscribed(occurrence jsontext.Value) bool {
-	members, _ := readObject(occurrence, "name")
-	return members.text("name") == r.msg.about[0].ID
+	members, _ := ReadObject(occurrence, "name")
+	return members.Text("name") == r.msg.about[0].ID
 }
 
 // filterOccurrences leaves in a poll's result only those of the event that was allowed.
-func (r *relay) filterOccurrences(result object) (changed bool, err error) {
+func (r *relay) filterOccurrences(result Object) (changed bool, err error) {
 	member := wire.EventListing.Member
 	var occurrences []jsontext.Value
 	if result.hasOtherSpelling(member) ||
@@ -135,7 +135,7 @@ func (r *relay) filterOccurrences(result object) (changed bool, err error) {
 	all := len(occurrences)
 	occurrences = slices.DeleteFunc(occurrences, func(one jsontext.Value) bool { return !r.isSubscribed(one) })
 	if len(occurrences) < all {
-		result[member] = encode(occurrences)
+		result[member] = Encode(occurrences)
 	}
 	return len(occurrences) < all, nil
 }

@@ -30,11 +30,11 @@ func FuzzTraceparent(f *testing.F) {
 }
 
 func FuzzMirroredHeader(f *testing.F) {
-	for _, seed := range []string{"plain", " é\r\n", encodeHeader("é"), encodedStart + "!" + encodedEnd} {
+	for _, seed := range []string{"plain", " é\r\n", EncodeHeader("é"), encodedStart + "!" + encodedEnd} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		encoded := encodeHeader(value)
+		encoded := EncodeHeader(value)
 		assert.Equal(t, "read back", decodeHeader(encoded), value)
 		if strings.ContainsFunc(encoded, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			t.Errorf("%q is unfit for a header", encoded)

@@ -95,23 +95,23 @@ func tagOf(id jsontext.Value) string {
 
 // tieRequest ties the ID of a server's own request, or the one that it cancels, and reports whether there was
 // one. Without a session, nothing else keeps one caller from answering what another was asked.
-func (b binder) tieRequest(envelope object) bool {
+func (b binder) tieRequest(envelope Object) bool {
 	tie := func(id jsontext.Value) jsontext.Value {
-		return encode(b.tie("request", base64.RawURLEncoding.EncodeToString(id)))
+		return Encode(b.tie("request", base64.RawURLEncoding.EncodeToString(id)))
 	}
 	if envelope["method"] != nil && envelope["id"] != nil {
 		envelope["id"] = tie(envelope["id"])
 		return true
 	}
-	if envelope.text("method") != cancelled {
+	if envelope.Text("method") != cancelled {
 		return false
 	}
-	params := envelope.within("params")
+	params := envelope.Within("params")
 	if params["requestId"] == nil {
 		return false
 	}
 	params["requestId"] = tie(params["requestId"])
-	envelope["params"] = encode(params)
+	envelope["params"] = Encode(params)
 	return true
 }
 
@@ -120,13 +120,13 @@ func (b binder) openResponse(msg *rpc) bool {
 	if msg.method != wire.Respond {
 		return true
 	}
-	opened, ok := b.open("request", msg.envelope.text("id"))
+	opened, ok := b.open("request", msg.envelope.Text("id"))
 	id, err := base64.RawURLEncoding.DecodeString(opened)
 	if !ok || err != nil {
 		return false
 	}
 	msg.envelope["id"] = id
-	msg.body = encode(msg.envelope)
+	msg.body = Encode(msg.envelope)
 	return true
 }
 
@@ -143,9 +143,9 @@ func (b binder) openTasks(msg *rpc, header http.Header) (ok bool) {
 		return id
 	}
 	if msg.method == wire.Respond {
-		if result := msg.envelope.within("result"); mapRelatedTask(result, open) {
-			msg.envelope["result"] = encode(result)
-			msg.body = encode(msg.envelope)
+		if result := msg.envelope.Within("result"); mapRelatedTask(result, open) {
+			msg.envelope["result"] = Encode(result)
+			msg.body = Encode(msg.envelope)
 		}
 		return ok
 	}
@@ -156,7 +156,7 @@ func (b binder) openTasks(msg *rpc, header http.Header) (ok bool) {
 		}
 		changed = true
 		if header.Get(nameHeader) != "" {
-			header.Set(nameHeader, encodeHeader(msg.params.text("taskId")))
+			header.Set(nameHeader, EncodeHeader(msg.params.Text("taskId")))
 		}
 	}
 	if mapListenedTasks(msg.params, open) || changed {
@@ -166,40 +166,44 @@ func (b binder) openTasks(msg *rpc, header http.Header) (ok bool) {
 }
 
 // tieTasks ties each task in a server's result or notification, and reports whether there was one.
-func (b binder) tieTasks(holder object, ownsTaskID bool) bool {
-	tie := func(id string) string { return b.tie("task", id) }
+func (b binder) tieTasks(holder Object, ownsTaskID bool) bool {
+	return MapTasks(holder, ownsTaskID, func(id string) string { return b.tie("task", id) })
+}
+
+// MapTasks replaces the ID of each task in a result or in params, and reports whether there was one.
+func MapTasks(holder Object, ownsTaskID bool, tie func(string) string) bool {
 	changed := mapRelatedTask(holder, tie)
 	if !ownsTaskID { // In a server's request, it is the client's own task.
 		return changed
 	}
-	if task := holder.within("task"); mapTask(task, tie) {
-		holder["task"], changed = encode(task), true
+	if task := holder.Within("task"); mapTask(task, tie) {
+		holder["task"], changed = Encode(task), true
 	}
 	direct, listened := mapTask(holder, tie), mapListenedTasks(holder, tie)
 	return changed || direct || listened
 }
 
-func mapTask(holder object, replace func(string) string) bool {
+func mapTask(holder Object, replace func(string) string) bool {
 	if holder["taskId"] == nil {
 		return false
 	}
-	holder["taskId"] = encode(replace(holder.text("taskId")))
+	holder["taskId"] = Encode(replace(holder.Text("taskId")))
 	return true
 }
 
-func mapRelatedTask(holder object, replace func(string) string) bool {
-	meta := holder.within("_meta")
-	related := meta.within(relatedTaskKey)
+func mapRelatedTask(holder Object, replace func(string) string) bool {
+	meta := holder.Within("_meta")
+	related := meta.Within(relatedTaskKey)
 	if !mapTask(related, replace) {
 		return false
 	}
-	meta[relatedTaskKey] = encode(related)
-	holder["_meta"] = encode(meta)
+	meta[relatedTaskKey] = Encode(related)
+	holder["_meta"] = Encode(meta)
 	return true
 }
 
-func mapListenedTasks(holder object, replace func(string) string) bool {
-	filter := holder.within("notifications")
+func mapListenedTasks(holder Object, replace func(string) string) bool {
+	filter := holder.Within("notifications")
 	if filter["taskIds"] == nil {
 		return false
 	}
@@ -210,8 +214,8 @@ func mapListenedTasks(holder object, replace func(string) string) bool {
 	for i, id := range ids {
 		ids[i] = replace(id)
 	}
-	filter["taskIds"] = encode(ids)
-	holder["notifications"] = encode(filter)
+	filter["taskIds"] = Encode(ids)
+	holder["notifications"] = Encode(filter)
 	return true
 }
 
@@ -219,14 +223,14 @@ func mapListenedTasks(holder object, replace func(string) string) bool {
 // server's own it holds authz's continuation, so that the next round needs no second approval.
 type roundState struct{ tied, continuation string }
 
-func (b binder) tieRound(continuation string, result object) {
+func (b binder) tieRound(continuation string, result Object) {
 	inner := base64.RawURLEncoding.EncodeToString(result["requestState"])
-	result["requestState"] = encode(b.tie("round", roundPrefix+continuation+"."+inner))
+	result["requestState"] = Encode(b.tie("round", roundPrefix+continuation+"."+inner))
 }
 
 // roundOf returns nil for a request that has none. It is checked later, by restore.
 func roundOf(msg *rpc) *roundState {
-	tied := msg.params.text("requestState")
+	tied := msg.params.Text("requestState")
 	rest, ok := strings.CutPrefix(tied, roundPrefix)
 	if !ok {
 		return nil

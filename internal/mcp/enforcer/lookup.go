@@ -68,15 +68,15 @@ func (req *request) lookUp(tool *wire.Resource) (wire.Verdict, error) {
 func (req *request) findIn(
 	ctx context.Context, header http.Header, decision *wire.DecisionContext, name string,
 ) (found []json.RawMessage, err error) {
-	params := object{}
-	if meta := req.msg.params.within("_meta"); req.msg.isStateless() {
-		own := object{}
+	params := Object{}
+	if meta := req.msg.params.Within("_meta"); req.msg.isStateless() {
+		own := Object{}
 		for _, key := range []string{mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo} {
 			if meta[key] != nil {
 				own[key] = meta[key]
 			}
 		}
-		params["_meta"] = encode(own)
+		params["_meta"] = Encode(own)
 	}
 	pages := &wire.Pages{Listing: wire.ToolListing}
 	for range maxListPages {
@@ -92,23 +92,23 @@ func (req *request) findIn(
 		if pages.Ended {
 			return found, nil
 		}
-		params["cursor"] = encode(pages.Cursor)
+		params["cursor"] = Encode(pages.Cursor)
 	}
 	return nil, req.lookupFailure(decision, http.StatusBadGateway)
 }
 
 func (req *request) listPage(
-	ctx context.Context, header http.Header, decision *wire.DecisionContext, params object, pages *wire.Pages,
+	ctx context.Context, header http.Header, decision *wire.DecisionContext, params Object, pages *wire.Pages,
 ) ([]wire.Listed, error) {
-	id := encode("authz-" + rand.Text())
-	list := object{"jsonrpc": encode("2.0"), "id": id, "method": encode(wire.ListTools), "params": encode(params)}
+	id := Encode("authz-" + rand.Text())
+	list := Object{"jsonrpc": Encode("2.0"), "id": id, "method": Encode(wire.ListTools), "params": Encode(params)}
 	answer, failure := req.record(ctx, header.Clone(), list, decision)
 	defer answer.memory.Release()
 	if failure != nil && failure.body != nil { // It names the cause, or what the person can do.
 		return nil, &lookupError{failure.status, failure.body}
 	}
 	status, response := answer.read()
-	if code, _ := strconv.ParseInt(string(response.within("error")["code"]), 10, 64); pages.EndsWith(code) {
+	if code, _ := strconv.ParseInt(string(response.Within("error")["code"]), 10, 64); pages.EndsWith(code) {
 		return nil, nil
 	}
 	tools, err := pages.Take(response["result"])
@@ -119,7 +119,7 @@ func (req *request) listPage(
 		text := fmt.Sprintf(
 			"%s is not available: %.300s",
 			serverName(decision),
-			response.within("error").text("message"),
+			response.Within("error").Text("message"),
 		)
 		failure = req.failed(notSent(wire.Unreachable), http.StatusBadGateway, text)
 		return nil, &lookupError{failure.status, failure.body}
@@ -140,14 +140,14 @@ func (req *request) lookupFailure(decision *wire.DecisionContext, status int) er
 // record sends a message of our own, and returns once it has the response, though the server may leave its
 // stream open. The recorder's memory must be released.
 func (req *request) record(
-	ctx context.Context, header http.Header, message object, decision *wire.DecisionContext,
+	ctx context.Context, header http.Header, message Object, decision *wire.DecisionContext,
 ) (*recorder, *sendFailure) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	memory := answerMemory.Lease(req.caller.Subject)
 	answer := &recorder{id: message["id"], header: http.Header{}, memory: memory, hangUp: hangUp}
 	answer.hold = func(bytes int64) error { return memory.Await(ctx, bytes) }
-	return answer, req.send(ctx, answer, header, encode(message), decision)
+	return answer, req.send(ctx, answer, header, Encode(message), decision)
 }
 
 // A recorder takes the answer to a message of our own.
@@ -199,14 +199,14 @@ func (r *recorder) Write(chunk []byte) (int, error) {
 }
 
 // read returns a nil response if the answer has none.
-func (r *recorder) read() (status int, response object) {
+func (r *recorder) read() (status int, response Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.status, r.asResponse(r.body)
 }
 
-func (r *recorder) asResponse(message []byte) object {
-	if envelope, _ := readObject(message); envelope["method"] == nil && sameID(envelope["id"], r.id) {
+func (r *recorder) asResponse(message []byte) Object {
+	if envelope, _ := ReadObject(message); envelope["method"] == nil && sameID(envelope["id"], r.id) {
 		return envelope
 	}
 	return nil

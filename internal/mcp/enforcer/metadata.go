@@ -79,7 +79,7 @@ func newScopeCache(d *httpDecider, resource string, log *slog.Logger, now func()
 			d,
 			wire.ScopesPath,
 			"",
-			encode(wire.ScopesQuery{Resource: resource}),
+			Encode(wire.ScopesQuery{Resource: resource}),
 		)
 		if err = cmp.Or(err, checkScopes(answer.Scopes)); err != nil {
 			log.Warn("guard cannot fetch the server's scopes, which clients are told to ask for", "error", err)

@@ -19,11 +19,11 @@ var asSent = strictjson.JoinOptions(
 // maxObjectMembers bounds the objects that are taken apart, which are MCP's own and never a tool's.
 const maxObjectMembers = 10_000
 
-// An object is a JSON object whose members stay as they were sent.
-type object map[string]jsontext.Value
+// An Object is a JSON object whose members stay as they were sent.
+type Object map[string]jsontext.Value
 
-// readObject refuses a repeated key, and any other spelling of the keys that decide. It reads an absent value as empty.
-func readObject(raw []byte, deciding ...string) (object, error) {
+// ReadObject refuses a repeated key, and any other spelling of the keys that decide. It reads an absent value as empty.
+func ReadObject(raw []byte, deciding ...string) (Object, error) {
 	members, err := splitObject(raw)
 	if err != nil {
 		return nil, err
@@ -42,13 +42,13 @@ func readObject(raw []byte, deciding ...string) (object, error) {
 }
 
 // splitObject copies no value, since one can have many megabytes.
-func splitObject(raw []byte) (object, error) {
+func splitObject(raw []byte) (Object, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
 	decoder := wire.Decoder(raw, asSent)
 	defer wire.Release(decoder)
-	var members object
+	var members Object
 	opening, err := decoder.ReadToken()
 	if err == nil && opening.Kind() == '{' {
 		members, err = readMembers(decoder, raw)
@@ -64,8 +64,8 @@ func splitObject(raw []byte) (object, error) {
 	return members, nil
 }
 
-func readMembers(decoder *jsontext.Decoder, raw []byte) (object, error) {
-	members := object{}
+func readMembers(decoder *jsontext.Decoder, raw []byte) (Object, error) {
+	members := Object{}
 	for len(members) <= maxObjectMembers {
 		name, err := decoder.ReadToken()
 		if err != nil {
@@ -99,7 +99,7 @@ func checkBody(body []byte) ([]byte, error) {
 	}
 	with := func(arguments []byte) []byte { return slices.Concat(body[:start], arguments, body[end:]) }
 	rest := with([]byte("{}"))
-	if envelope, _ := readObject(rest); wire.CheckJSON(rest) != nil || envelope.text("method") != wire.CallTool {
+	if envelope, _ := ReadObject(rest); wire.CheckJSON(rest) != nil || envelope.Text("method") != wire.CallTool {
 		return nil, refusal
 	}
 	if refusal := wire.CheckArguments(body[start:end]); refusal != nil {
@@ -143,7 +143,7 @@ func enterMember(decoder *jsontext.Decoder, name string) bool {
 }
 
 // remove deletes the member at a path, in whatever case its keys are, and reports whether there was one.
-func (o object) remove(name string, below ...string) bool {
+func (o Object) remove(name string, below ...string) bool {
 	for key := range o {
 		if wire.FoldKey(key) != wire.FoldKey(name) {
 			continue
@@ -152,16 +152,16 @@ func (o object) remove(name string, below ...string) bool {
 			delete(o, key)
 			return true
 		}
-		if inner := o.within(key); inner.remove(below[0], below[1:]...) {
-			o[key] = encode(inner)
+		if inner := o.Within(key); inner.remove(below[0], below[1:]...) {
+			o[key] = Encode(inner)
 			return true
 		}
 	}
 	return false
 }
 
-// text is "" for a member that is not a string of plain text.
-func (o object) text(key string) string {
+// Text is "" for a member that is not a string of plain text.
+func (o Object) Text(key string) string {
 	if o[key].Kind() != '"' {
 		return ""
 	}
@@ -171,13 +171,14 @@ func (o object) text(key string) string {
 	return ""
 }
 
-// within is empty for a member that is no object. Nothing may be allowed on what it reads.
-func (o object) within(key string) object {
-	members, _ := readObject(o[key])
+// Within is empty for a member that is no object. Nothing may be allowed on what it reads.
+func (o Object) Within(key string) Object {
+	members, _ := ReadObject(o[key])
 	return members
 }
 
-func encode[T any](value T) jsontext.Value {
+// Encode writes a value as JSON, with what was sent left as it was.
+func Encode[T any](value T) jsontext.Value {
 	encoded, _ := strictjson.Marshal(value, asSent) // It is given only what can be encoded.
 	return encoded
 }

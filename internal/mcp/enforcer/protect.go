@@ -47,6 +47,9 @@ func (e *Enforcer) protect(next http.Handler, forwarding *wire.EvaluationContext
 }
 
 func (e *Enforcer) admit(w http.ResponseWriter, r *http.Request) (*Caller, *denial) {
+	if token, ok := r.Context().Value(admittedKey{}).(*verifiedToken); ok && e.verifier.authority != nil {
+		return newCaller(e, token), nil // The decision checks the token again, for this server.
+	}
 	if denied := e.checkOrigin(r); denied != nil {
 		return nil, denied
 	}

@@ -136,13 +136,13 @@ func (c *recheck) decide(ctx context.Context, action string) (verdict wire.Verdi
 // sayFarewell ends a stream that a client listens on, as MCP has a server do that.
 func (r *relay) sayFarewell(failure *sendFailure) {
 	last := &sse.Event{Fields: [][]byte{[]byte(": " + failure.farewell)}}
-	meta := encode(object{mcp.MetaKeySubscriptionID: r.msg.id()})
+	meta := Encode(Object{mcp.MetaKeySubscriptionID: r.msg.id()})
 	if r.msg.method == wire.StreamEvents && failure.farewell == accessEnded { // Events, "Subscription Termination"
-		forbidden := object{"code": encode(codeForbidden), "message": encode(accessEnded)}
-		params := object{"error": encode(forbidden), "_meta": meta}
-		method := encode("notifications/events/terminated")
+		forbidden := Object{"code": Encode(codeForbidden), "message": Encode(accessEnded)}
+		params := Object{"error": Encode(forbidden), "_meta": meta}
+		method := Encode("notifications/events/terminated")
 		_ = sse.Message(
-			encode(object{"jsonrpc": encode("2.0"), "method": method, "params": encode(params)}),
+			Encode(Object{"jsonrpc": Encode("2.0"), "method": method, "params": Encode(params)}),
 		).Write(
 			r.out,
 		)
@@ -152,7 +152,7 @@ func (r *relay) sayFarewell(failure *sendFailure) {
 	} else { // 2026-07-28, "Graceful Closure"
 		last.Data, last.HasData = r.msg.response(
 			"result",
-			object{"resultType": encode("complete"), "_meta": meta},
+			Object{"resultType": Encode("complete"), "_meta": meta},
 		), true
 	}
 	_ = last.Write(r.out) // These fail only when the client has gone.

@@ -26,12 +26,12 @@ func (req *request) refuse(w http.ResponseWriter, why wire.DecisionContext) {
 	case req.msg.id() == nil:
 		writeJSON(w, http.StatusForbidden, req.msg.failure(codeRefused, why.Description, metaOf(why)))
 	case wire.IsForWebhook(req.msg.method): // Events, "Error Handling"
-		unsupported := object{
-			"feature":  encode("deliveryMode"),
-			"value":    encode("webhook"),
-			refusalKey: encode(metaOf(why)),
+		unsupported := Object{
+			"feature":  Encode("deliveryMode"),
+			"value":    Encode("webhook"),
+			refusalKey: Encode(metaOf(why)),
 		}
-		writeJSON(w, http.StatusOK, req.msg.errorWith(codeUnsupported, why.Description, encode(unsupported)))
+		writeJSON(w, http.StatusOK, req.msg.errorWith(codeUnsupported, why.Description, Encode(unsupported)))
 	case len(req.msg.about) == 0 && !wire.OfServer.Takes(req.msg.method):
 		status := http.StatusOK // In a session, a 404 says that the session is over.
 		if req.msg.isStateless() {
@@ -53,15 +53,15 @@ func (req *request) sendToPerson(key, toPerson, toModel string, refusal *refusal
 	if _, answered := req.answers[key]; answered || !req.msg.opensURLs() {
 		return req.msg.toolError(toModel+" "+refusal.URL, refusal)
 	}
-	elicitation := object{
-		"method": encode("elicitation/create"),
-		"params": encode(
+	elicitation := Object{
+		"method": Encode("elicitation/create"),
+		"params": Encode(
 			mcp.ElicitParams{Mode: "url", URL: refusal.URL, Message: toPerson, ElicitationID: newElicitationID()},
 		),
 	}
-	result := object{
-		"resultType":    encode("input_required"),
-		"inputRequests": encode(object{key: encode(elicitation)}),
+	result := Object{
+		"resultType":    Encode("input_required"),
+		"inputRequests": Encode(Object{key: Encode(elicitation)}),
 		"_meta":         refusal.withLink().asMeta(),
 	}
 	if state := req.msg.params["requestState"]; state != nil {
@@ -87,12 +87,12 @@ const (
 	codeRefused        = -31403
 )
 
-func (m *rpc) response(member string, value object) jsontext.Value {
-	envelope := object{"jsonrpc": encode("2.0"), member: encode(value)}
+func (m *rpc) response(member string, value Object) jsontext.Value {
+	envelope := Object{"jsonrpc": Encode("2.0"), member: Encode(value)}
 	if id := m.id(); id != nil {
 		envelope["id"] = id
 	}
-	return encode(envelope)
+	return Encode(envelope)
 }
 
 func (m *rpc) failure(code int, text string, refusal *refusalMeta) jsontext.Value {
@@ -102,12 +102,12 @@ func (m *rpc) failure(code int, text string, refusal *refusalMeta) jsontext.Valu
 	case code == codeRefused:
 		return m.errorWith(code, text, refusal.asData())
 	default: // No other code may come with a denial.
-		return m.errorWith(code, text, encode(object{refusalKey: encode(refusal)}))
+		return m.errorWith(code, text, Encode(Object{refusalKey: Encode(refusal)}))
 	}
 }
 
 func (m *rpc) errorWith(code int, text string, data jsontext.Value) jsontext.Value {
-	failure := object{"code": encode(code), "message": encode(text)}
+	failure := Object{"code": Encode(code), "message": Encode(text)}
 	failure.set("data", data)
 	return m.response("error", failure)
 }
@@ -122,12 +122,12 @@ func (m *rpc) toolError(text string, refusal *refusalMeta) jsontext.Value {
 	case m.method != wire.CallTool:
 		return m.failure(codeRefused, text, refusal)
 	}
-	result := object{"isError": encode(true), "content": encode([]map[string]string{{"type": "text", "text": text}})}
+	result := Object{"isError": Encode(true), "content": Encode([]map[string]string{{"type": "text", "text": text}})}
 	if refusal != nil {
 		result["_meta"] = refusal.asMeta()
 	}
 	if m.isStateless() {
-		result["resultType"] = encode("complete")
+		result["resultType"] = Encode("complete")
 	}
 	return m.response("result", result)
 }
@@ -139,4 +139,76 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // Fails only when the client has gone.
+}
+
+// The places of a refusal in _meta: ours, and that of MCP's Actionable Denials.
+const refusalKey, denialKey = "authz/refusal", "io.modelcontextprotocol/authorization"
+
+// refusalMeta is a refusal as a program reads it.
+type refusalMeta struct {
+	Reason  string `json:"reason"`
+	Receipt string `json:"receipt"`
+	URL     string `json:"url,omitempty"`
+	// denial is nil unless it is authorization that is lacking, and nothing has been done.
+	denial *actionableDenial
+}
+
+type actionableDenial struct {
+	Reason      string            `json:"reason"`
+	Remediation string            `json:"remediation"`
+	Hints       []remediationHint `json:"remediationHints,omitempty"`
+}
+
+type remediationHint struct {
+	Type string `json:"type"`
+}
+
+func metaOf(why wire.DecisionContext) *refusalMeta {
+	return &refusalMeta{Reason: string(why.Reason), Receipt: why.Receipt, URL: why.URL, denial: denialFor(why.Reason)}
+}
+
+func metaOfExchange(refused *ExchangeError) *refusalMeta {
+	return metaOf(wire.DecisionContext{Reason: wire.Reason(refused.Reason), Receipt: refused.Receipt, URL: refused.URL})
+}
+
+func denialFor(reason wire.Reason) *actionableDenial {
+	d := &actionableDenial{Reason: "insufficient_authorization", Remediation: "undisclosed"}
+	switch reason {
+	case wire.ArgumentsInvalid, wire.RateLimited: // The caller mends these alone.
+		return nil
+	case wire.ApprovalDenied, wire.ArgumentsNotPermitted:
+		d.Remediation = "unavailable"
+	default: // A person can mend it, and only the sentence says how.
+	}
+	return d
+}
+
+// withLink is the refusal beside a URL elicitation.
+func (r *refusalMeta) withLink() *refusalMeta {
+	linked := *r
+	if r.denial != nil {
+		hints := []remediationHint{{Type: "url"}}
+		linked.denial = &actionableDenial{Reason: r.denial.Reason, Remediation: "available", Hints: hints}
+	}
+	return &linked
+}
+
+// asSDKMeta is a result's _meta.
+func (r *refusalMeta) asSDKMeta() mcp.Meta {
+	meta := mcp.Meta{refusalKey: r}
+	if r.denial != nil {
+		meta[denialKey] = r.denial
+	}
+	return meta
+}
+
+func (r *refusalMeta) asMeta() jsontext.Value { return Encode(r.asSDKMeta()) }
+
+// asData is an error's data.
+func (r *refusalMeta) asData() jsontext.Value {
+	data := Object{refusalKey: Encode(r)}
+	if r.denial != nil {
+		data["_meta"] = Encode(Object{denialKey: Encode(r.denial)})
+	}
+	return Encode(data)
 }

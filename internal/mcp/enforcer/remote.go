@@ -32,19 +32,19 @@ type httpDecider struct {
 }
 
 func (d *httpDecider) Evaluate(ctx context.Context, traceparent string, e *wire.Evaluation) (wire.Verdict, error) {
-	return evaluate[wire.Verdict](ctx, d, wire.EvaluationPath, traceparent, encode(e), spends(*e))
+	return evaluate[wire.Verdict](ctx, d, wire.EvaluationPath, traceparent, Encode(e), spends(*e))
 }
 
 func (d *httpDecider) EvaluateAll(
 	ctx context.Context, traceparent string, batch *wire.Evaluations,
 ) ([]wire.Verdict, error) {
 	anySpends := spends(batch.Evaluation) || slices.ContainsFunc(batch.Evaluations, spends)
-	answer, err := evaluate[wire.Verdicts](ctx, d, wire.EvaluationsPath, traceparent, encode(batch), anySpends)
+	answer, err := evaluate[wire.Verdicts](ctx, d, wire.EvaluationsPath, traceparent, Encode(batch), anySpends)
 	return answer.Evaluations, err
 }
 
 func (d *httpDecider) Report(ctx context.Context, outcomes []wire.Outcome) ([]bool, error) {
-	answer, err := post[wire.Reported](ctx, d, wire.OutcomesPath, "", encode(wire.Outcomes{Outcomes: outcomes}))
+	answer, err := post[wire.Reported](ctx, d, wire.OutcomesPath, "", Encode(wire.Outcomes{Outcomes: outcomes}))
 	return answer.Recorded, err
 }
 

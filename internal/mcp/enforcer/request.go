@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -36,13 +37,16 @@ type request struct {
 }
 
 // serve decides the message, and passes it on if it may go.
-func (req *request) serve(w http.ResponseWriter) {
+func (req *request) serve(w http.ResponseWriter) { req.receive(w, requestMemory, req.enforce) }
+
+// receive reads the message, and calls next unless that has been refused.
+func (req *request) receive(w http.ResponseWriter, room *budget.Budget, next func(http.ResponseWriter, *budget.Lease)) {
 	if denied := req.open.enter(req.caller.Subject, req.Limits.Open); denied != nil {
 		req.denyAs(w, denied)
 		return
 	}
 	defer req.open.leave(req.caller.Subject)
-	memory := requestMemory.Lease(req.caller.Subject)
+	memory := room.Lease(req.caller.Subject)
 	defer memory.Release()
 	var denied *denial
 	if req.msg, denied = readRPC(w, req.incoming, memory); denied != nil {
@@ -55,11 +59,15 @@ func (req *request) serve(w http.ResponseWriter) {
 		return
 	}
 	req.caller.traceparent = wire.TraceparentIn(
-		req.msg.params.within("_meta").text(wire.Traceparent),
+		req.msg.params.Within("_meta").Text(wire.Traceparent),
 		req.incoming.Header,
 	)
-	req.round = roundOf(req.msg)
 	wire.TellTrace(req.incoming.Context(), req.caller.traceparent)
+	next(w, memory)
+}
+
+func (req *request) enforce(w http.ResponseWriter, memory *budget.Lease) {
+	req.round = roundOf(req.msg)
 	req.takeOwnAnswers()
 	req.proof = req.caller.proof
 
@@ -102,18 +110,18 @@ func (req *request) undecided(err error) *denial {
 
 // takeOwnAnswers removes the responses to our requests, which a server could take for those to its own.
 func (req *request) takeOwnAnswers() {
-	responses := req.msg.params.within("inputResponses")
+	responses := req.msg.params.Within("inputResponses")
 	req.answers = map[string]bool{}
 	for key := range responses {
 		if key == approvalKey || req.forwarding != nil && strings.HasPrefix(key, inputKeyPrefix) {
-			req.answers[key] = responses.within(key).text("action") == "accept"
+			req.answers[key] = responses.Within(key).Text("action") == "accept"
 			delete(responses, key)
 		}
 	}
 	if len(req.answers) == 0 {
 		return
 	}
-	req.msg.params["inputResponses"] = encode(responses)
+	req.msg.params["inputResponses"] = Encode(responses)
 	if len(responses) == 0 {
 		delete(req.msg.params, "inputResponses")
 	}

@@ -39,7 +39,7 @@ var (
 // An rpc is the one message of a request. One that has no body has only a method, of ours.
 type rpc struct {
 	body             []byte
-	envelope, params object
+	envelope, params Object
 	method           string
 	// about are the things that need a decision. With none, it is the server.
 	about []wire.Resource
@@ -56,8 +56,8 @@ func (m *rpc) id() jsontext.Value {
 
 // rewrite makes the body say what params now do.
 func (m *rpc) rewrite() {
-	m.envelope["params"] = encode(m.params)
-	m.body, m.isRewritten = encode(m.envelope), true
+	m.envelope["params"] = Encode(m.params)
+	m.body, m.isRewritten = Encode(m.envelope), true
 }
 
 func readRPC(w http.ResponseWriter, r *http.Request, memory *budget.Lease) (*rpc, *denial) {
@@ -114,23 +114,23 @@ func parseRPC(body []byte) (m *rpc, err error) {
 		return nil, fmt.Errorf("the body %w", err)
 	}
 	m = &rpc{body: body, method: wire.Respond}
-	if m.envelope, err = readObject(body, "id", "method", "params", "result", "error"); err != nil {
+	if m.envelope, err = ReadObject(body, "id", "method", "params", "result", "error"); err != nil {
 		return nil, err
 	}
 	if len(m.envelope) > maxMembers {
 		return nil, errTooManyMembers
 	}
 	if m.envelope["method"] == nil && (m.envelope["result"] != nil || m.envelope["error"] != nil) {
-		result, err := readObject(m.envelope["result"], "_meta")
+		result, err := ReadObject(m.envelope["result"], "_meta")
 		return m, cmp.Or(err, checkMeta(result))
 	}
-	if m.method = m.envelope.text("method"); m.method == "" || strings.HasPrefix(m.method, "authz/") {
+	if m.method = m.envelope.Text("method"); m.method == "" || strings.HasPrefix(m.method, "authz/") {
 		return nil, errBadMethod
 	}
 	if kind := m.envelope["id"].Kind(); kind != '"' && kind != '0' && !strings.HasPrefix(m.method, "notifications/") {
 		return nil, errNoID
 	}
-	m.params, err = readObject(m.envelope["params"],
+	m.params, err = ReadObject(m.envelope["params"],
 		"name", "arguments", "uri", "ref", "notifications",
 		"taskId", "requestState", "inputResponses", "capabilities", "_meta")
 	if len(m.params) > maxMembers {
@@ -161,10 +161,10 @@ func Describe(body []byte) (method, name string, err error) {
 }
 
 // checkMeta refuses a _meta in which a server could find a task, or a version, that we did not.
-func checkMeta(holder object) error {
-	meta, err := readObject(holder["_meta"], relatedTaskKey, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities)
+func checkMeta(holder Object) error {
+	meta, err := ReadObject(holder["_meta"], relatedTaskKey, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities)
 	if err == nil {
-		_, err = readObject(meta[relatedTaskKey], "taskId")
+		_, err = ReadObject(meta[relatedTaskKey], "taskId")
 	}
 	return err
 }
@@ -172,34 +172,34 @@ func checkMeta(holder object) error {
 func (m *rpc) targets() ([]wire.Resource, error) {
 	switch {
 	case m.method == wire.CallTool:
-		return []wire.Resource{{Type: wire.OfTool, ID: m.params.text("name")}}, nil
+		return []wire.Resource{{Type: wire.OfTool, ID: m.params.Text("name")}}, nil
 	case m.method == wire.GetPrompt:
-		return []wire.Resource{{Type: wire.OfPrompt, ID: m.params.text("name")}}, nil
+		return []wire.Resource{{Type: wire.OfPrompt, ID: m.params.Text("name")}}, nil
 	case m.method == wire.Complete:
-		ref, err := readObject(m.params["ref"], "type", "name", "uri")
-		if ref.text("type") == "ref/prompt" && ref["uri"] == nil {
-			return []wire.Resource{{Type: wire.OfPrompt, ID: ref.text("name")}}, err
-		} else if ref.text("type") == "ref/resource" && ref["name"] == nil {
-			return []wire.Resource{{Type: wire.OfTemplate, ID: ref.text("uri")}}, err
+		ref, err := ReadObject(m.params["ref"], "type", "name", "uri")
+		if ref.Text("type") == "ref/prompt" && ref["uri"] == nil {
+			return []wire.Resource{{Type: wire.OfPrompt, ID: ref.Text("name")}}, err
+		} else if ref.Text("type") == "ref/resource" && ref["name"] == nil {
+			return []wire.Resource{{Type: wire.OfTemplate, ID: ref.Text("uri")}}, err
 		}
 		return nil, errNoTarget
 	case m.method == wire.GetSkill:
-		return []wire.Resource{{Type: wire.OfSkill, ID: m.params.text("uri")}}, nil
+		return []wire.Resource{{Type: wire.OfSkill, ID: m.params.Text("uri")}}, nil
 	case m.method == wire.PollEvents, m.method == wire.StreamEvents:
-		return []wire.Resource{{Type: wire.OfEvent, ID: m.params.text("name")}}, nil
-	case m.method == wire.ReadDirectory && m.params.text("uri") != "": // It is approved as what lies below it is.
-		return []wire.Resource{{Type: wire.OfResource, ID: strings.TrimSuffix(m.params.text("uri"), "/") + "/"}}, nil
+		return []wire.Resource{{Type: wire.OfEvent, ID: m.params.Text("name")}}, nil
+	case m.method == wire.ReadDirectory && m.params.Text("uri") != "": // It is approved as what lies below it is.
+		return []wire.Resource{{Type: wire.OfResource, ID: strings.TrimSuffix(m.params.Text("uri"), "/") + "/"}}, nil
 	case m.method == wire.Listen:
 		return subscriptionsIn(m.params["notifications"])
 	case wire.OfResource.Takes(m.method):
-		return []wire.Resource{{Type: wire.OfResource, ID: m.params.text("uri")}}, nil
+		return []wire.Resource{{Type: wire.OfResource, ID: m.params.Text("uri")}}, nil
 	default:
 		return nil, nil
 	}
 }
 
 func subscriptionsIn(raw jsontext.Value) (resources []wire.Resource, err error) {
-	filter, err := readObject(raw, "resourceSubscriptions", "taskIds")
+	filter, err := ReadObject(raw, "resourceSubscriptions", "taskIds")
 	var uris []string
 	listed := filter["resourceSubscriptions"]
 	if listed != nil && (strictjson.Unmarshal(listed, &uris) != nil || len(uris) > maxSubscriptions) {
@@ -213,24 +213,24 @@ func subscriptionsIn(raw jsontext.Value) (resources []wire.Resource, err error) 
 
 // isStateless reports whether the message is of 2026-07-28 or later.
 func (m *rpc) isStateless() bool {
-	return m.params.within("_meta").text(mcp.MetaKeyProtocolVersion) >= firstWithInputRequests
+	return m.params.Within("_meta").Text(mcp.MetaKeyProtocolVersion) >= firstWithInputRequests
 }
 
 // opensURLs is false for a session, whose client said so only when it began.
 func (m *rpc) opensURLs() bool {
 	return wire.IsCall(m.method) && m.isStateless() &&
-		m.params.within("_meta").within(mcp.MetaKeyClientCapabilities).within("elicitation")["url"].Kind() == '{'
+		m.params.Within("_meta").Within(mcp.MetaKeyClientCapabilities).Within("elicitation")["url"].Kind() == '{'
 }
 
 // name is what Mcp-Name mirrors, or "".
 func (m *rpc) name() string {
 	switch {
 	case strings.HasPrefix(m.method, "tasks/"):
-		return m.params.text("taskId")
+		return m.params.Text("taskId")
 	case m.method == wire.ReadDirectory:
-		return m.params.text("uri")
+		return m.params.Text("uri")
 	case wire.IsForWebhook(m.method):
-		return m.params.text("name")
+		return m.params.Text("name")
 	case len(m.about) == 1 && m.method != wire.Listen:
 		return m.about[0].ID
 	default:
@@ -249,7 +249,7 @@ func (m *rpc) mismatchIn(header http.Header) string {
 	if needsName && (len(names) != 1 || decodeHeader(names[0]) != m.name()) {
 		return nameHeader
 	}
-	version := m.params.within("_meta").text(mcp.MetaKeyProtocolVersion)
+	version := m.params.Within("_meta").Text(mcp.MetaKeyProtocolVersion)
 	if version != "" && header.Get(versionHeader) != "" && header.Get(versionHeader) != version {
 		return versionHeader
 	}
@@ -288,7 +288,8 @@ func decodeHeader(value string) string {
 	return string(decoded)
 }
 
-func encodeHeader(value string) string {
+// EncodeHeader spells a value as MCP has it in a header.
+func EncodeHeader(value string) string {
 	isUnprintable := func(r rune) bool { return r <= ' ' || r > '~' }
 	if strings.HasPrefix(value, encodedStart) || strings.ContainsFunc(value, isUnprintable) {
 		return encodedStart + base64.StdEncoding.EncodeToString([]byte(value)) + encodedEnd
@@ -307,9 +308,9 @@ func (m *rpc) withholdRoots() {
 	if m.method == wire.Respond {
 		if holdsRoots(m.envelope["result"]) {
 			delete(m.envelope, "result")
-			failure := object{"code": encode(codeUnknownMethod), "message": encode("Roots not supported")}
-			m.envelope["error"] = encode(failure)
-			m.body = encode(m.envelope)
+			failure := Object{"code": Encode(codeUnknownMethod), "message": Encode("Roots not supported")}
+			m.envelope["error"] = Encode(failure)
+			m.body = Encode(m.envelope)
 		}
 		return
 	}
@@ -321,7 +322,7 @@ func (m *rpc) withholdRoots() {
 }
 
 func (m *rpc) removeRootsResponses() (removed bool) {
-	responses := m.params.within("inputResponses")
+	responses := m.params.Within("inputResponses")
 	for key, response := range responses {
 		if holdsRoots(response) {
 			delete(responses, key)
@@ -329,26 +330,26 @@ func (m *rpc) removeRootsResponses() (removed bool) {
 		}
 	}
 	if removed {
-		m.params["inputResponses"] = encode(responses)
+		m.params["inputResponses"] = Encode(responses)
 	}
 	return removed
 }
 
 func holdsRoots(result jsontext.Value) bool {
-	members, _ := readObject(result) // checkRootsPlaces has read it.
+	members, _ := ReadObject(result) // checkRootsPlaces has read it.
 	return members.remove(rootsKey)
 }
 
 // checkRootsPlaces refuses a message in which a server could find roots, and withholdRoots could not.
 func (m *rpc) checkRootsPlaces() error {
-	responses, err := readObject(m.params["inputResponses"])
-	places := []jsontext.Value{m.params["capabilities"], m.params.within("_meta")[mcp.MetaKeyClientCapabilities]}
+	responses, err := ReadObject(m.params["inputResponses"])
+	places := []jsontext.Value{m.params["capabilities"], m.params.Within("_meta")[mcp.MetaKeyClientCapabilities]}
 	for _, response := range responses {
 		places = append(places, response)
 	}
 	for _, place := range places {
 		if err == nil {
-			_, err = readObject(place)
+			_, err = ReadObject(place)
 		}
 	}
 	return err

@@ -35,7 +35,7 @@ const (
 // standIn answers a message in the backend's place. It returns nil for one that only the backend can answer.
 func (h hop) standIn(ctx context.Context, missing *missingConnectionError) *sendFailure {
 	answer := &sendFailure{result: notSent(wire.NoCredential), status: http.StatusOK}
-	result := object{}
+	result := Object{}
 	switch method := h.msg.method; {
 	case method == wire.OpenStream:
 		answer.status = http.StatusMethodNotAllowed
@@ -61,84 +61,84 @@ func (h hop) standIn(ctx context.Context, missing *missingConnectionError) *send
 		return nil
 	}
 	if h.msg.method == wire.Initialize {
-		answer.session = standInSession(h.msg.params, result.text("protocolVersion"))
+		answer.session = standInSession(h.msg.params, result.Text("protocolVersion"))
 	} else if h.msg.isStateless() {
-		result["resultType"] = encode("complete")
+		result["resultType"] = Encode("complete")
 	}
 	answer.body = h.msg.response("result", result)
 	return answer
 }
 
-func (h hop) resultFrom(offer *wire.Offer) object {
-	result := object{}
+func (h hop) resultFrom(offer *wire.Offer) Object {
+	result := Object{}
 	if h.msg.method != wire.Initialize {
-		result["ttlMs"], result["cacheScope"] = encode(0), encode("private")
+		result["ttlMs"], result["cacheScope"] = Encode(0), Encode("private")
 	}
 	switch h.msg.method {
 	case wire.Initialize, wire.Discover:
 		h.introduce(offer, result)
 	case wire.ListTools:
-		result[wire.ToolListing.Member] = encode(offer.Tools)
+		result[wire.ToolListing.Member] = Encode(offer.Tools)
 	case wire.ListPrompts:
-		prompts := make([]object, len(offer.Prompts))
+		prompts := make([]Object, len(offer.Prompts))
 		for i, name := range offer.Prompts {
-			prompts[i] = object{"name": encode(name)}
+			prompts[i] = Object{"name": Encode(name)}
 		}
-		result[wire.PromptListing.Member] = encode(prompts)
+		result[wire.PromptListing.Member] = Encode(prompts)
 	case wire.ListResources:
-		result[wire.ResourceListing.Member] = encode([]object{})
+		result[wire.ResourceListing.Member] = Encode([]Object{})
 	case wire.ListTemplates:
-		result[wire.TemplateListing.Member] = encode([]object{})
+		result[wire.TemplateListing.Member] = Encode([]Object{})
 	case wire.ListSkills:
-		result[wire.SkillListing.Member] = encode([]object{})
+		result[wire.SkillListing.Member] = Encode([]Object{})
 	case wire.ListEvents:
-		result[wire.EventListing.Member] = encode([]object{})
+		result[wire.EventListing.Member] = Encode([]Object{})
 	}
 	return result
 }
 
-func (h hop) introduce(offer *wire.Offer, result object) {
-	capabilities := object{"tools": encode(object{})}
+func (h hop) introduce(offer *wire.Offer, result Object) {
+	capabilities := Object{"tools": Encode(Object{})}
 	if len(offer.Prompts) > 0 {
-		capabilities["prompts"] = encode(object{})
+		capabilities["prompts"] = Encode(Object{})
 	}
 	if offer.HasResources {
-		capabilities["resources"] = encode(object{})
+		capabilities["resources"] = Encode(Object{})
 	}
-	result["capabilities"] = encode(honoured(capabilities, h.msg.isStateless()))
+	result["capabilities"] = Encode(honoured(capabilities, h.msg.isStateless()))
 	if offer.Instructions != "" {
-		result[wire.Instructions] = encode(offer.Instructions)
+		result[wire.Instructions] = Encode(offer.Instructions)
 	}
-	info := encode(object{"name": encode(h.terms.Server), "version": encode("0")})
+	info := Encode(Object{"name": Encode(h.terms.Server), "version": Encode("0")})
 	if h.msg.method == wire.Discover {
-		result["supportedVersions"] = encode([]string{firstWithInputRequests})
-		result["_meta"] = encode(object{mcp.MetaKeyServerInfo: info})
+		result["supportedVersions"] = Encode([]string{firstWithInputRequests})
+		result["_meta"] = Encode(Object{mcp.MetaKeyServerInfo: info})
 		return
 	}
 	// The backend will be sent this version, so it is no later than the one that the backend was seen to speak.
 	version := min(latestWithSessions, cmp.Or(offer.Protocol, latestWithSessions))
-	if asked := h.msg.params.text("protocolVersion"); slices.Contains(mcp.SupportedProtocolVersions(), asked) {
+	if asked := h.msg.params.Text("protocolVersion"); slices.Contains(mcp.SupportedProtocolVersions(), asked) {
 		version = min(version, asked)
 	}
-	result["protocolVersion"] = encode(version)
+	result["protocolVersion"] = Encode(version)
 	result[wire.ServerInfo] = info
 }
 
 // standInSession keeps of a handshake what a backend acts on.
-func standInSession(params object, version string) string {
-	client := params.within("clientInfo")
-	kept := object{
-		"protocolVersion": encode(version),
-		"capabilities":    encode(params.within("capabilities")),
-		"clientInfo": encode(
-			object{"name": encode(client.text("name")), "version": encode(client.text("version"))},
+func standInSession(params Object, version string) string {
+	client := params.Within("clientInfo")
+	kept := Object{
+		"protocolVersion": Encode(version),
+		"capabilities":    Encode(params.Within("capabilities")),
+		"clientInfo": Encode(
+			Object{"name": Encode(client.Text("name")), "version": Encode(client.Text("version"))},
 		),
 	}
-	if len(encode(kept)) > maxHandshake {
-		kept["capabilities"] = encode(object{})
-		kept["clientInfo"] = encode(object{"name": encode("unknown"), "version": encode("0")})
+	if len(Encode(kept)) > maxHandshake {
+		kept["capabilities"] = Encode(Object{})
+		kept["clientInfo"] = Encode(Object{"name": Encode("unknown"), "version": Encode("0")})
 	}
-	return standInPrefix + rand.Text() + "." + base64.RawURLEncoding.EncodeToString(encode(kept))
+	return standInPrefix + rand.Text() + "." + base64.RawURLEncoding.EncodeToString(Encode(kept))
 }
 
 // A resumedSession is the backend's own session behind a stand-in's.
@@ -206,10 +206,10 @@ func (h hop) shakeHands(like *http.Request, send sender, standIn string) (id str
 	if !jsontext.Value(params).IsValid() {
 		return "", h.failedAtBackend(notSent("session_unknown"), http.StatusNotFound, unknownSession)
 	}
-	requestID := encode("authz-" + rand.Text())
-	for _, message := range []object{
-		{"jsonrpc": encode("2.0"), "id": requestID, "method": encode(wire.Initialize), "params": params},
-		{"jsonrpc": encode("2.0"), "method": encode("notifications/initialized")},
+	requestID := Encode("authz-" + rand.Text())
+	for _, message := range []Object{
+		{"jsonrpc": Encode("2.0"), "id": requestID, "method": Encode(wire.Initialize), "params": params},
+		{"jsonrpc": Encode("2.0"), "method": Encode("notifications/initialized")},
 	} {
 		answer, failure := h.sendOwn(ctx, like, send, id, message)
 		if failure != nil {
@@ -222,17 +222,17 @@ func (h hop) shakeHands(like *http.Request, send sender, standIn string) (id str
 
 // sendOwn has a message of ours decided as the caller's, sends it, and returns its answer's header.
 func (h hop) sendOwn(
-	ctx context.Context, like *http.Request, send sender, session string, message object,
+	ctx context.Context, like *http.Request, send sender, session string, message Object,
 ) (http.Header, *sendFailure) {
 	refused := func() *sendFailure {
 		text := serverName(h.terms) + " did not begin a session. Try again, or connect to it anew."
 		return h.failed(notSent(wire.NoAnswer), http.StatusBadGateway, text)
 	}
-	verdict, err := h.ask(ctx, h.question(message.text("method")))
+	verdict, err := h.ask(ctx, h.question(message.Text("method")))
 	if err != nil || !verdict.Decision {
 		return nil, refused()
 	}
-	body := encode(message)
+	body := Encode(message)
 	own, _ := http.NewRequestWithContext(ctx, http.MethodPost, "", bytes.NewReader(body)) // These cannot be wrong.
 	own.Header.Set("Accept", "application/json, "+sse.MediaType)
 	if session != "" || message["id"] == nil {

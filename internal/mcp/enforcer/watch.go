@@ -75,8 +75,8 @@ func (req *request) cancelInSession(stopped bool, began time.Time, answer *relay
 
 // cancellation is the message that cancels this one. It does not keep the call's arguments in memory.
 func (req *request) cancellation() *request {
-	params := object{"requestId": req.msg.id()}
-	notice := object{"jsonrpc": encode("2.0"), "method": encode(cancelled), "params": encode(params)}
+	params := Object{"requestId": req.msg.id()}
+	notice := Object{"jsonrpc": Encode("2.0"), "method": Encode(cancelled), "params": Encode(params)}
 	return &request{
 		Enforcer: req.Enforcer, next: req.next, forwarding: req.forwarding,
 		incoming: req.incoming, caller: req.caller, decision: req.decision,

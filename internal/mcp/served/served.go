@@ -33,8 +33,8 @@ const (
 	// maxOpen is how many requests and streams may be under way. One server may have half of them.
 	maxOpen = 20_000
 
-	// sandbox keeps a browser from running anything of a backend's on the console's origin.
-	sandbox = "sandbox; default-src 'none'; frame-ancestors 'none'"
+	// Sandbox keeps a browser from running anything of a backend's on the console's origin.
+	Sandbox = "sandbox; default-src 'none'; frame-ancestors 'none'"
 )
 
 // Parts are what Servers are made from.
@@ -92,7 +92,7 @@ func (s *Servers) Serve(
 	w http.ResponseWriter,
 	r *http.Request,
 ) {
-	w.Header().Set("Content-Security-Policy", sandbox)
+	w.Header().Set("Content-Security-Policy", Sandbox)
 	defer s.open.Add(-1)
 	if s.open.Add(1) > maxOpen {
 		busy(w, "Too many requests and streams are under way. Try again.")
@@ -121,6 +121,23 @@ func (s *Servers) Serve(
 	}
 	s.streams.Serve(stopping, f.handler, w, r)
 }
+
+// Pass gives a server's enforcer a request that the one address has admitted.
+func (s *Servers) Pass(t *tenant.Tenant, server *catalog.Server, w http.ResponseWriter, r *http.Request) error {
+	f, err := s.frontOf(t, server)
+	if err != nil {
+		return err
+	}
+	s.requests.Add(1)
+	defer f.open.Add(-1)
+	if f.open.Add(1) > maxOpen/2 {
+		return errFull
+	}
+	f.handler.ServeHTTP(w, r)
+	return nil
+}
+
+var errFull = errors.New("the server has too many requests and streams under way")
 
 func busy(w http.ResponseWriter, text string) {
 	w.Header().Set("Retry-After", "2")

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/authz/authz/internal/audit/receipt"
+	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/wire"
@@ -68,12 +69,15 @@ func (q *question) sift(ctx context.Context, entries []wire.Evaluation) ([]wire.
 
 // whyUnusable is empty for an entry that the caller could use, with the scopes that are within its reach.
 func (q *question) whyUnusable(use *policy.Call, within []string) wire.Reason {
-	switch needed := use.Needs(q.Catalog, q.server, within); {
+	return whyUnusable(q.Catalog, q.decision.Question(), use, within)
+}
+
+func whyUnusable(c *catalog.Snapshot, asked policy.Question, use *policy.Call, within []string) wire.Reason {
+	switch needed := use.Needs(c, c.Server(asked.Server), within); {
 	case len(needed) == 0:
 		return wire.ToolNotApproved
 	case len(policy.Without(needed, within)) > 0,
-		use.Kind == wire.OfTool &&
-			policy.CanNeverCall(q.Catalog, q.decision.Question(), q.Catalog.Tool(q.server.Name, use.Name)):
+		use.Kind == wire.OfTool && policy.CanNeverCall(c, asked, c.Tool(asked.Server, use.Name)):
 		return wire.NotPermitted
 	default:
 		return ""

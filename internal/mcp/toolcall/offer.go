@@ -3,10 +3,6 @@ package toolcall
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"slices"
-
-	"gorm.io/gorm"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/policy"
@@ -68,74 +64,14 @@ func (q *question) approvedInstructions(ctx context.Context) (string, error) {
 
 // approvedDefinitions are those that are stored and may be shown to anyone, by name, without their other text.
 func (q *question) approvedDefinitions(ctx context.Context) (map[string]json.RawMessage, error) {
-	forms, isPersonal, err := q.sharedForms(ctx)
-	if err != nil || len(forms) == 0 {
-		return nil, err
-	}
-	var rows []definitionRow
-	const stored = "tenant = ? AND fingerprint IN ? AND octet_length(definition) <= ?"
-	if err := q.db.Read(
-		ctx,
-	).Where(
-		stored,
-		q.Tenant.Name,
-		forms,
-		maxOfferBytes/len(forms),
-	).Find(
-		&rows,
-	).Error; err != nil {
-		return nil, err
-	}
+	stored, err := storedOf(q.db.Read(ctx), q.Tenant.Name, q.Catalog, []*catalog.Server{q.server}, maxOfferBytes, q.Now)
 	definitions := map[string]json.RawMessage{}
-	for _, row := range rows {
-		seen, _ := readSighting(json.RawMessage(row.Definition))
-		definition := seen.sent
-		if isPersonal[seen.name] {
-			definition = wire.WithoutWording(definition)
-		}
-		entry, err := wire.ReadEntry(wire.OfTool, seen.name, definition)
-		if err != nil || !seen.form.Has(row.Fingerprint) { // It was too large, and is kept by name.
-			continue
-		}
-		if definitions[seen.name], err = entry.Bare(nil, false); err != nil {
-			return nil, err
+	for _, entry := range stored {
+		if entry.Kind == wire.OfTool {
+			definitions[entry.ID] = entry.Definition
 		}
 	}
-	return definitions, nil
-}
-
-// sharedForms has a fingerprint for each tool that was reviewed, or that the inspector saw as everyone does.
-// A form that only some person was shown may hold their own data. So may the wording of the tools in isPersonal.
-func (q *question) sharedForms(ctx context.Context) (forms []string, isPersonal map[string]bool, err error) {
-	ofServer := func() *gorm.DB {
-		return q.db.Read(ctx).Where("tenant = ? AND server = ?", q.Tenant.Name, q.server.Name)
-	}
-	var pins []pin
-	var inspected []string
-	const byInspector = "kind = ? AND approved_for = ?"
-	if err := errors.Join(
-		ofServer().Omit("definition").Find(&pins).Error,
-		ofServer().Model(&textPin{}).Where(byInspector, wire.OfTool, wire.Inspector).Pluck("name", &inspected).Error,
-	); err != nil {
-		return nil, nil, err
-	}
-	isPersonal = map[string]bool{}
-	slices.Sort(inspected)
-	byName := map[string]pin{}
-	for _, p := range pins {
-		byName[p.Name] = p
-	}
-	for _, tool := range q.server.Tools {
-		p := byName[tool.Name]
-		isPersonal[tool.Name] = tool.WordingVaries || p.varies(q.Now)
-		_, wasInspected := slices.BinarySearch(inspected, tool.Name)
-		if len(tool.Fingerprints) > 0 {
-			forms = append(forms, p.approvedBefore(q.Catalog.Tool(q.server.Name, tool.Name)))
-		} else if wasInspected && p.Pinned == p.Shown && !p.varies(q.Now) {
-			forms = append(forms, p.Pinned)
-		}
-	}
-	return forms, isPersonal, nil
+	return definitions, err
 }
 
 func byNameAlone(name string) json.RawMessage {

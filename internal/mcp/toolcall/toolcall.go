@@ -6,6 +6,7 @@
 // (call.go), the idempotency key, the rate (rate.go) and the approval. A list is decided entry by entry (list.go),
 // and the text that a model reads in it or in a handshake is pinned too (text.go). Those pins also say which
 // pages an App's tools cover (resource.go), and what a skill's files hold (skill.go).
+// The one address asks about its own token (oneaddress.go), and lists what is stored (stored.go).
 // People answer approvals (inbox.go), and servers report how calls ended (outcome.go, incomplete.go).
 package toolcall
 

@@ -157,6 +157,10 @@ func useTools(w *testbed.World) {
 	notes.Call(token, "summarize", `{"text": "hello"}`).Ran()
 	notes.Call(token, "comment", `{"id": "a", "text": "hello"}`).Ran()
 	notes.Call(token, "purge", `{"text": "hello"}`).Stopped(wire.ApprovalRequired)
+	one, forAll := w.OneAddress(), w.RedeemForAll(ana).Granted().AccessToken
+	session := one.Post(forAll, `{"jsonrpc": "2.0", "id": 1, "method": "initialize"}`).Header.Get("Mcp-Session-Id")
+	const cancellation = `{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}}`
+	one.Post(forAll, cancellation, "Mcp-Session-Id", session).Is(http.StatusAccepted)
 	w.Put("/servers/drafts", fmt.Sprintf("{url: %q, scopes: [drafts.read]}", backend.URL))
 	w.Admin(http.MethodPost, "/servers/drafts/inspect", "").OK()
 }

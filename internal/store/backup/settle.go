@@ -27,7 +27,7 @@ const advanceEpoch = "era = CASE WHEN era < @now THEN @now ELSE era + 1 END"
 
 var (
 	// The rows of spendable work once, and may have been used since the backup.
-	spendable = []string{"call_approvals", "console_tickets", "device_requests", "sign_ins"}
+	spendable = []string{"call_approvals", "console_tickets", "device_requests", "hub_state", "sign_ins"}
 	// Those of granted give access, which may have been ended since.
 	granted = []string{"grants", "sessions", "consents", "credentials", "account_loans"}
 )

@@ -9,6 +9,7 @@ import (
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/audit/receipt"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/grant"
 	"github.com/authz/authz/internal/policy"
 	"github.com/authz/authz/internal/wire"
 	"github.com/authz/authz/web/internal/ui"
@@ -147,6 +148,8 @@ func tellDecision(r *receipt.Receipt) Sentence {
 	switch {
 	case target == "" && policy.Via(r.GrantVia).IsAtIDP() && r.Action != receipt.IDJAGIssue:
 		s = Say("{}"+verb+thing+" at /idp", who)
+	case target == grant.OneAddress:
+		s = Say("{}"+verb+thing+" for the one address", who)
 	case target == "" && r.Role != "":
 		s = Say("{}"+verb+"a token for the admin API", who)
 	case target == "" || len(scopes) == 0:
