@@ -6,16 +6,11 @@ import (
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/mcp/fleet"
+	"github.com/authz/authz/internal/tenant"
 )
 
-// Fleet is what may be handed to clients.
-type Fleet struct {
-	// Servers are those whose status lets them be exported, by name.
-	Servers []*catalog.Server
-}
-
-// Fleet refuses while an approved server has not had its first check.
-func (s *Service) Fleet(ctx context.Context, c Caller) (*Fleet, error) {
+// Fleet has the servers whose status lets them be exported. It refuses while one has not had its first check.
+func (s *Service) Fleet(ctx context.Context, c Caller) (*fleet.Fleet, error) {
 	current, err := s.Catalog(ctx, c)
 	if err != nil {
 		return nil, err
@@ -29,20 +24,29 @@ func (s *Service) Fleet(ctx context.Context, c Caller) (*Fleet, error) {
 		return nil, Refuse(NotReady,
 			"Server %s has not been checked yet, so it may answer without a token. Try again shortly.", waiting[0].Name)
 	}
-	return &Fleet{Servers: exported(catalog.All[*catalog.Server](current), facts)}, nil
+	gapOf, err := s.Gaps(ctx, c.tenant, current)
+	if err != nil {
+		return nil, err
+	}
+	handed := &fleet.Fleet{One: fleet.OneAddress(c.tenant)}
+	for _, server := range exported(catalog.All[*catalog.Server](current), facts) {
+		handed.Members = append(handed.Members, fleet.Member{Entry: fleet.EntryOf(server), Gap: gapOf(server)})
+	}
+	return handed, nil
 }
 
-// Entries lists what a file holds.
-func (f *Fleet) Entries() []fleet.Entry {
-	entries := make([]fleet.Entry, len(f.Servers))
-	for i, server := range f.Servers {
-		entries[i] = fleet.Entry{Name: server.Name, URL: server.URL}
-	}
-	return entries
+// Gaps returns a function that says why a server still needs its own address. It takes no role.
+func (s *Service) Gaps(
+	ctx context.Context, t *tenant.Tenant, current *catalog.Snapshot,
+) (func(*catalog.Server) fleet.Gap, error) {
+	hasApps, err := s.calls.ServersWithApps(ctx, t.Name, current)
+	return func(server *catalog.Server) fleet.Gap { return fleet.GapOf(server, hasApps[server.Name]) }, err
 }
 
 // FleetFile returns a client's configuration file, and its format.
-func (s *Service) FleetFile(ctx context.Context, c Caller, id string) (fleet.Format, []byte, error) {
+func (s *Service) FleetFile(
+	ctx context.Context, c Caller, id string, address fleet.Address,
+) (fleet.Format, []byte, error) {
 	handed, err := s.Fleet(ctx, c)
 	if err != nil {
 		return fleet.Format{}, nil, err
@@ -52,6 +56,6 @@ func (s *Service) FleetFile(ctx context.Context, c Caller, id string) (fleet.For
 		return format, nil, Refuse(NotFound,
 			"There is no such format. Ask for one of %s.", strings.Join(fleet.IDs(), ", "))
 	}
-	text, err := format.Write(handed.Entries())
+	text, err := format.Write(handed.Entries(format, address))
 	return format, text, err
 }

@@ -1,7 +1,9 @@
 package admin_test
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,4 +49,34 @@ func TestEveryFormatLeavesOutWhatIsWithheld(t *testing.T) {
 		assert.Lacks(t, answer.Body, "wiki", "payroll")
 		assert.Equal(t, format.ID+" is TOML", answer.Header.Get("Content-Type") == fleet.TOML, format.ID == "codex")
 	}
+}
+
+func TestAFileHasTheOneAddressAloneOrWithTheServersThatNeedTheirOwn(t *testing.T) {
+	w := testbed.New(t)
+	served := func(name, fields string) {
+		w.Put("/servers/"+name, `{backend: {url: "https://`+name+`.example/mcp"}, approved: true, `+fields+`}`)
+	}
+	served("plain", `resources: [{prefix: "file:///"}]`)
+	served("events", "events: [{name: filed}]")
+	served("skills", `resources: [{prefix: "skill://triage/"}]`)
+	served("pages", `resources: [{uri: "ui://board"}]`)
+	w.Put("/servers/authz", `{url: "https://offline.example/mcp", approved: true}`)
+	file := func(query string) map[string]struct{ URL string } {
+		answer := w.Admin(get, "/fleet/cursor"+query, "").OK()
+		return testbed.Decode[map[string]map[string]struct{ URL string }](answer)["mcpServers"]
+	}
+	for query, want := range map[string]string{
+		"":               "authz chat events pages plain skills tickets wiki",
+		"?address=one":   "authz",
+		"?address=mixed": "authz authz-2 chat events pages skills",
+	} {
+		got := file(query)
+		assert.Equal(t, "names for "+query, strings.Join(slices.Sorted(maps.Keys(got)), " "), want)
+		assert.Equal(t, "the one address for "+query, got["authz"].URL == w.Issuer+"/mcp", query != "")
+	}
+	for query, want := range map[string]int{"": 9, "?address=mixed": 9, "?address=one": 1} {
+		list := w.Admin(get, "/fleet/copilot-allowlist"+query, "").Is(http.StatusOK, `"`+w.Issuer+`/mcp"`)
+		assert.Equal(t, "patterns for "+query, strings.Count(list.Body, "serverUrl"), want)
+	}
+	w.Admin(get, "/fleet/cursor?address=two", "").Is(http.StatusUnprocessableEntity, "address")
 }

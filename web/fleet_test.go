@@ -32,3 +32,21 @@ func TestTheConsoleGivesTheRegistrysURLOnlyWhileItIsOn(t *testing.T) {
 	w.Put("/settings", "public_registry: true")
 	assert.Contains(t, b.Open("/admin/fleet").OK().Body, w.Issuer+"/registry<")
 }
+
+func TestTheConsoleLeadsWithTheOneAddressWhereItHasTheServer(t *testing.T) {
+	w := withStaff(testbed.New(t))
+	b, one := w.Browser(audrey), w.Issuer+"/mcp"
+	assert.DeepEqual(t, "on the list", setUpLines(b.Open("/admin/servers")), []string{one})
+	assert.DeepEqual(t, "for a guarded server", setUpLines(b.Open("/admin/servers/tickets?app=codex"))[:4], []string{
+		one, testbed.Tickets, "codex mcp add authz --url " + one, "codex mcp add tickets --url " + testbed.Tickets,
+	})
+	external := reads(t, b.Open("/admin/servers/chat"), string(fleet.OtherIssuer))
+	assert.Lacks(t, external.Body, one+"<")
+
+	export := reads(t, b.Open("/admin/fleet"), "chat "+string(fleet.OtherIssuer))
+	assert.Lacks(t, export.Body, `href="/admin/servers/tickets"`)
+	file := click(t, b, export, "Download config.toml").Is(http.StatusOK, `"`+one+`"`, testbed.Chat)
+	assert.Lacks(t, file.Body, testbed.Tickets)
+	file = click(t, b, click(t, b, export, "Each server"), "Download config.toml").Is(http.StatusOK, testbed.Tickets)
+	assert.Lacks(t, file.Body, one)
+}

@@ -28,7 +28,8 @@ func TestAPersonSeesTheServersThatThePolicyGivesThem(t *testing.T) {
 	w := testbed.New(t).WithSignIn()
 	w.Put("/rules/finance",
 		`{effect: allow, who: ["group:finance"], servers: [payroll, wiki], clients: [ide], scopes: ["*"]}`)
-	all := []string{testbed.Chat, testbed.Tickets, testbed.Wiki}
+	one := w.Issuer + "/mcp"
+	all := []string{one, testbed.Chat, testbed.Tickets, testbed.Wiki}
 	for _, test := range []struct {
 		groups, servers []string
 		reads, lacks    string
@@ -36,7 +37,7 @@ func TestAPersonSeesTheServersThatThePolicyGivesThem(t *testing.T) {
 		{[]string{"support"}, all, "tickets.read tickets.write", "Example IDE"},
 		{[]string{"support"}, all, "chat.read Only through Example Editor", "payroll"},
 		{[]string{"support", "contractors"}, all, "tickets.read", "tickets.write"},
-		{[]string{"finance"}, []string{testbed.Wiki}, "Only through Example IDE", "payroll"},
+		{[]string{"finance"}, []string{one, testbed.Wiki}, "Only through Example IDE", "payroll"},
 		{nil, nil, "No server has been approved for you", "tickets"},
 	} {
 		page := reads(t, w.Browser(testbed.Person("ada", test.groups...)).Open("/me?app=url"), test.reads)

@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/authz/authz/admin"
 	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/fleet"
 	"github.com/authz/authz/internal/mcp/health"
 	"github.com/authz/authz/web/internal/describe"
 	"github.com/authz/authz/web/internal/ui"
@@ -24,13 +25,27 @@ type doneView struct {
 type connectGuide struct {
 	Tabs      []ui.Tab
 	How, Line string
+	// OneAddress and OneLine are empty if the one address has nothing of the server.
+	OneAddress, OneLine string
+	Gap                 fleet.Gap
 	// HasNoApps says that no client would be let in yet.
 	HasNoApps bool
 }
 
-func newConnectGuide(v *ui.Visit, server *catalog.Server, page string) connectGuide {
+func (s *site) newConnectGuide(v *ui.Visit, server *catalog.Server, page string) (connectGuide, error) {
+	gapOf, err := s.Admin.Gaps(v, v.Tenant, v.Catalog)
+	if err != nil {
+		return connectGuide{}, err
+	}
 	chosen, tabs := describe.ChooseRecipe(v, page)
-	return connectGuide{Tabs: tabs, How: chosen.How, Line: chosen.LineFor(server), HasNoApps: !v.HasApps()}
+	guide := connectGuide{Tabs: tabs, How: chosen.How, Gap: gapOf(server), HasNoApps: !v.HasApps()}
+	entries := fleet.PlainNames([]fleet.Entry{fleet.OneAddress(v.Tenant), fleet.EntryOf(server)})
+	one, own := entries[0], entries[1]
+	guide.Line = chosen.LineFor(own)
+	if !guide.Gap.IsTotal() {
+		guide.OneAddress, guide.OneLine = one.URL, chosen.LineFor(one)
+	}
+	return guide, nil
 }
 
 func (s *site) showDone(v *ui.Visit) (err error) {
@@ -43,7 +58,9 @@ func (s *site) showDone(v *ui.Visit) (err error) {
 		return err
 	}
 	view.Status = statusOf(server, view.Check.Status, s.Admin.Now())
-	view.Connect = newConnectGuide(v, server, v.Links.Done(server.Name))
+	if view.Connect, err = s.newConnectGuide(v, server, v.Links.Done(server.Name)); err != nil {
+		return err
+	}
 	if view.Proposals, _, err = s.proposalViews(v, admin.ProposalFilter{Server: server.Name}, ""); err != nil {
 		return err
 	}

@@ -87,7 +87,9 @@ func (s *site) showServer(v *ui.Visit) (err error) {
 	}
 	view.Issuer = v.Tenant.Issuer(tenant.AuthorizationServer)
 	view.IDJAGIssuer = v.Tenant.Issuer(tenant.IdentityProvider)
-	view.Connect = newConnectGuide(v, server, v.Links.Server(server.Name))
+	if view.Connect, err = s.newConnectGuide(v, server, v.Links.Server(server.Name)); err != nil {
+		return err
+	}
 	view.activity, err = s.activityOf(v, receipt.Filter{Server: server.Name}, suspension.OfServer(server)...)
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ var serversPage = newPage[serversView]("servers.html", ui.ServersSection)
 
 type serversView struct {
 	HasServers, MayChange bool
+	OneAddress            string
 	Requests              int
 	Status                health.State
 	Tabs                  []ui.Tab
@@ -93,6 +94,7 @@ func (s *site) listServers(v *ui.Visit) error {
 		return err
 	}
 	view := serversView{Requests: len(requests), HasServers: len(rows) > 0, MayChange: v.MayChange(catalog.Servers)}
+	view.OneAddress = v.Tenant.OneAddress()
 	rows = slices.DeleteFunc(rows, func(row serverRow) bool {
 		server := v.Catalog.Server(row.Name)
 		return !v.Finds(append([]string{server.Name, server.URL, row.Address, server.Author}, server.Owners...)...)

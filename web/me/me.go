@@ -13,9 +13,7 @@ const endedParam = "ended"
 var mePage = ui.NewPage[meView](templates, "me.html", ui.OwnSection)
 
 type meView struct {
-	Tabs     []ui.Tab
-	How      string
-	Servers  []ownServer
+	Servers  serversView
 	Clients  []ownClient
 	Ended    bool
 	Agents   agentsView
@@ -32,44 +30,20 @@ type meView struct {
 	Done describe.Sentence
 }
 
-type ownServer struct {
-	personal.Server
-	Line string
-	// Through names the only clients that the rules admit, if they do not admit all.
-	Through []string
-}
-
 type ownClient struct {
 	*personal.Client
 	Label, Host string
 }
 
 func (s *site) showMe(v *ui.Visit) error {
-	chosen, tabs := describe.ChooseRecipe(v, v.Links.Me())
 	view := meView{
-		Tabs:         tabs,
-		How:          chosen.How,
 		Ended:        v.QueryParams().Has(endedParam),
 		Disconnected: v.Query(disconnectedParam),
 		Expiring:     s.Access.Expiring(v.Catalog, v.Person),
 	}
-	isExported, err := s.Admin.Exports(v, v.Tenant)
-	if err != nil {
+	var err error
+	if view.Servers, err = s.serversOf(v); err != nil {
 		return err
-	}
-	registrations, err := s.Admin.Registrations(v, v.Tenant, v.Catalog)
-	if err != nil {
-		return err
-	}
-	for _, server := range s.Access.Servers(v.Catalog, registrations, v.Person) {
-		if !isExported(server.Server) {
-			continue
-		}
-		own := ownServer{Server: server, Line: chosen.LineFor(server.Server)}
-		for _, id := range server.Reach.Clients {
-			own.Through = append(own.Through, describe.ClientName(id, v.Catalog.Client(id).Name))
-		}
-		view.Servers = append(view.Servers, own)
 	}
 	clients, err := s.Access.Clients(v, v.Tenant, v.Catalog, v.Person)
 	if err != nil {

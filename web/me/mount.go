@@ -22,6 +22,7 @@ func Mount(e *echo.Echo, shared *ui.Site) {
 	r := ui.Router{Echo: e, Check: s.Personal}
 	r.Page(ui.MePath, s.showMe)
 	r.Action(ui.EndClientPath, s.endClient)
+	r.Action(ui.ChoicesPath, s.choose)
 	r.Action(ui.DisconnectPath, s.disconnect)
 	r.Form(ui.AskPath, s.showAsk, s.ask)
 	r.Form(ui.DelegatePath, s.showDelegate, s.delegate)

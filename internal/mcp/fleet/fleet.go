@@ -1,5 +1,6 @@
 // Package fleet writes the files that give MCP clients their servers: a format for each client (formats.go),
-// and the names and URLs as those clients must be told them (spelling.go).
+// the choice between the one address and each server's own (address.go), and the names and URLs as those
+// clients must be told them (spelling.go).
 package fleet
 
 import "slices"

@@ -21,7 +21,7 @@ var formats = []Format{
 		ID:     "claude-code",
 		Client: "Claude Code",
 		File:   "managed-mcp.json",
-		Where:  claudeFolders + " It stops people from adding any other server, even one that you approve later.",
+		Where:  claudeFolders + " It stops people from adding any other server.",
 		write:  writeClaudeCode,
 	},
 	{

@@ -9,6 +9,7 @@ import (
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/mcp/fleet"
+	"github.com/authz/authz/internal/tenant"
 )
 
 const (
@@ -53,7 +54,13 @@ func isOurVersion(asked string) bool { return asked == version || asked == "late
 
 func serverEntry(namespace string, server *catalog.Server, changed time.Time) entry {
 	const description = "An MCP server that your company has approved. It needs a sign-in."
-	return newEntry(namespace, fleet.Entry{Name: server.Name, URL: server.URL}, description, changed)
+	return newEntry(namespace, fleet.EntryOf(server), description, changed)
+}
+
+// oneAddressEntry has a namespace of its own, so that no server has its name and it sorts before them all.
+func oneAddressEntry(namespace string, t *tenant.Tenant, changed time.Time) entry {
+	const description = "One address and one sign-in for your company's MCP servers."
+	return newEntry(namespace+".all", fleet.OneAddress(t), description, changed)
 }
 
 func newEntry(namespace string, server fleet.Entry, description string, changed time.Time) entry {

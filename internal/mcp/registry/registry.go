@@ -173,7 +173,18 @@ func (r *registry) named(in request) (entry, error) {
 
 // entries lists those whose names are wanted, in the order of their names.
 func (r *registry) entries(in request, wants func(name string) bool) ([]entry, error) {
-	ctx, namespace := in.Request().Context(), namespaceOf(in.tenant.URL)
+	namespace := namespaceOf(in.tenant.URL)
+	servers, err := r.serverEntries(in, namespace, wants)
+	if err != nil || !wants(oneAddressEntry(namespace, in.tenant, time.Time{}).Server.Name) {
+		return servers, err
+	}
+	// It is no object of the catalog, so it takes the time of the settings that publish it.
+	changed, err := in.tenant.Catalog.LastChanged(in.Request().Context(), in.catalog, catalog.TenantSettings)
+	return append([]entry{oneAddressEntry(namespace, in.tenant, changed[""])}, servers...), err
+}
+
+func (r *registry) serverEntries(in request, namespace string, wants func(name string) bool) ([]entry, error) {
+	ctx := in.Request().Context()
 	var among []*catalog.Server
 	for _, server := range catalog.All[*catalog.Server](in.catalog) {
 		if wants(namespace + "/" + server.Name) {

@@ -106,6 +106,15 @@ func TestAnEntryHoldsOnlyANameAURLAndATime(t *testing.T) {
 	w.Send(get, notes+"/2.0.0", "").Is(http.StatusNotFound, `"error"`)
 }
 
+func TestTheOneAddressComesFirstUnderANameThatNoServerCanHave(t *testing.T) {
+	w := published(t)
+	w.Put("/servers/authz", `{url: "https://authz.example/mcp", approved: true}`)
+	w.Send(get, servers+"?limit=1", "").Is(http.StatusOK, `"name":"1.0.0.127.all/authz"`, `"`+w.Issuer+`/mcp"`)
+	w.Send(get, servers+"/1.0.0.127.all%2Fauthz/versions/latest", "").Is(http.StatusOK, `"`+w.Issuer+`/mcp"`)
+	w.Send(get, servers+"/1.0.0.127%2Fauthz/versions/latest", "").Is(http.StatusOK, "https://authz.example/mcp")
+	lists(t, w, "search=.all&updated_since="+w.Clock.Now().UTC().Add(-time.Minute).Format(time.RFC3339), "authz")
+}
+
 func TestAURLIsNoTemplate(t *testing.T) {
 	w := published(t)
 	w.Put("/servers/odd", `{url: "HTTPS://odd.example/mcp?a={b}$${HOME}$USER", approved: true}`)
@@ -123,10 +132,10 @@ func TestAServerThatIsWithheldLooksLikeOneThatDoesNotExist(t *testing.T) {
 	w := published(t)
 	until := w.Clock.Now().Add(time.Hour).Format(time.RFC3339)
 	w.Put("/servers/trial", `{url: "https://trial.example/mcp", approved: true, approved_until: "`+until+`"}`)
-	lists(t, w, "", "chat tickets trial wiki")
+	lists(t, w, "", "authz chat tickets trial wiki")
 	w.Admin(http.MethodPost, "/suspensions", `{target: "server:tickets", reason: drill}`).OK()
 	w.Clock.Advance(time.Hour)
-	lists(t, w, "", "chat wiki")
+	lists(t, w, "", "authz chat wiki")
 	unknown := w.Send(get, servers+"/1.0.0.127%2Fnone/versions", "").Is(http.StatusNotFound).Body
 	for _, name := range []string{"tickets", "trial", "payroll"} {
 		for _, below := range []string{"/versions", "/versions/latest"} {

@@ -68,3 +68,29 @@ func (q *question) pagesAmong(ctx context.Context, entries []wire.Evaluation) (m
 	}
 	return q.pages(ctx)
 }
+
+// ServersWithApps names the servers that have an approved tool whose metadata names a page. It takes one statement.
+func (s *Service) ServersWithApps(
+	ctx context.Context, tenant string, current *catalog.Snapshot,
+) (map[string]bool, error) {
+	const namesPage = `LIKE '%resourceUri":"ui://%'`
+	// A form may be large, so a mark stands for each that names a page.
+	marked := func(column string) string {
+		return "CASE WHEN " + column + " " + namesPage + " THEN 'true' ELSE '' END AS " + column
+	}
+	marks := marked("approved_text") + ", " + marked("waiting_text")
+	var pins []textPin
+	err := s.db.Read(ctx).Where("tenant = ? AND kind = ?", tenant, wire.OfTool).
+		Select("server, kind, name, pinned, approved, waiting, " + marks).
+		Where("(approved_text " + namesPage + " OR waiting_text " + namesPage + ")").Find(&pins).Error
+	servers := map[string]bool{}
+	for _, p := range pins {
+		if servers[p.Server] || current.Tool(p.Server, p.Name) == nil {
+			continue
+		}
+		reviewed := current.Server(p.Server).ReviewedTexts()[p.key()]
+		p.settle(reviewed)
+		servers[p.Server] = p.approvedCopy(reviewed) != nil
+	}
+	return servers, err
+}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/authz/authz/internal/catalog"
+	"github.com/authz/authz/internal/mcp/fleet"
 	"github.com/authz/authz/web/internal/ui"
 )
 
@@ -99,9 +99,17 @@ func ChooseRecipe(v *ui.Visit, page string) (chosen Recipe, tabs []ui.Tab) {
 	return chosen, tabs
 }
 
-// LineFor spells the name without dots, which Claude Code and Codex refuse.
-func (s Recipe) LineFor(server *catalog.Server) string {
-	name := strings.ReplaceAll(server.Name, ".", "-")
+// WithRecipe is the link to a page with a recipe chosen. An unknown ID chooses none.
+func WithRecipe(page, id string) string {
+	if !slices.ContainsFunc(recipes, func(s Recipe) bool { return s.ID == id }) {
+		return page
+	}
+	return ui.WithParam(page, recipeParam, id)
+}
+
+// LineFor takes an entry from fleet.PlainNames, since Claude Code and Codex refuse a dot in a name.
+func (s Recipe) LineFor(server fleet.Entry) string {
+	name := server.Name
 	entry := `{"name":` + jsonString(name) + `,"type":"http","url":` + jsonString(server.URL) + `}`
 	return strings.NewReplacer(
 		"{name}", name,

@@ -33,6 +33,7 @@ const (
 	MePath            = "/me"
 	AskPath           = MePath + "/ask"
 	EndClientPath     = MePath + "/end-client"
+	ChoicesPath       = MePath + "/choices"
 	DisconnectPath    = MePath + "/disconnect"
 	DelegatePath      = MePath + "/delegate"
 	EndDelegationPath = MePath + "/end-delegation"
@@ -159,6 +160,9 @@ func (l Links) Disconnect() string { return l.Base + DisconnectPath }
 
 // Me is a person's own page.
 func (l Links) Me() string { return l.Base + MePath }
+
+// Choices changes what the person gets at the one address.
+func (l Links) Choices() string { return l.Base + ChoicesPath }
 
 // EndClient ends an app's access for the person.
 func (l Links) EndClient() string { return l.Base + EndClientPath }
