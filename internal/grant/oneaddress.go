@@ -109,6 +109,6 @@ func (a *Attempt) placeBlame(r *Request, server *catalog.Server, refusal *Refusa
 	refusal.Code = wire.AccessDenied
 	if refusal.Reason == "" {
 		refusal.Reason = wire.NotPermitted
-		refusal.Description = "Server " + server.Name + " does not take this sign-in, though others do. " + refusal.Description
+		refusal.Description = "Server " + server.Name + " does not take this sign-in. " + refusal.Description
 	}
 }

@@ -116,8 +116,8 @@ func parseMessage(body []byte) (message, error) {
 // unambiguousMembers returns an object's members by their keys in lower case.
 // Parsers disagree on repeated keys (RFC 8259 §4) and on case, so it refuses two
 // keys that are alike, and any other spelling of the keys that decide.
-func unambiguousMembers(Object []byte, deciding ...string) (map[string]json.RawMessage, error) {
-	decoder := json.NewDecoder(bytes.NewReader(Object))
+func unambiguousMembers(object []byte, deciding ...string) (map[string]json.RawMessage, error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
 	if opening, err := decoder.Token(); err != nil || opening != json.Delim('{') {
 		return nil, errNotObject
 	}

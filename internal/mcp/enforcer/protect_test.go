@@ -68,7 +68,7 @@ func TestAcceptedTokens(t *testing.T) {
 func TestRefusedTokens(t *testing.T) {
 	w := newWorld(t)
 	now := w.now().Unix()
-	Encode := func(c claimSet) string { return base64.RawURLEncoding.EncodeToString(assert.Must(json.Marshal(c))) }
+	encode := func(c claimSet) string { return base64.RawURLEncoding.EncodeToString(assert.Must(json.Marshal(c))) }
 	parts := strings.Split(w.token(nil), ".")
 	signedBy := func(key jose.JSONWebKey) string { return sign(key, wire.TypAccessToken, w.claims(nil)) }
 	unnamed := w.key
@@ -78,7 +78,7 @@ func TestRefusedTokens(t *testing.T) {
 		"not a JWT": {"opaque", "not a JWT"},
 		"too long":  {w.token(claimSet{"pad": strings.Repeat("x", maxTokenBytes)}), "longer than"},
 		"unsigned": {
-			Encode(claimSet{"alg": "none", "typ": "at+jwt", "kid": "first"}) + "." + parts[1] + ".",
+			encode(claimSet{"alg": "none", "typ": "at+jwt", "kid": "first"}) + "." + parts[1] + ".",
 			"allowed algorithm",
 		},
 		"HS256": {
@@ -94,7 +94,7 @@ func TestRefusedTokens(t *testing.T) {
 		"no kid":            {signedBy(unnamed), "names no key"},
 		"unknown key":       {signedBy(newKey("other")), "not one of the issuer's"},
 		"wrong key":         {signedBy(newKey("first")), "signature"},
-		"edited claims":     {parts[0] + "." + Encode(w.claims(claimSet{"sub": "bob"})) + "." + parts[2], "signature"},
+		"edited claims":     {parts[0] + "." + encode(w.claims(claimSet{"sub": "bob"})) + "." + parts[2], "signature"},
 		"exp as text":       {w.token(claimSet{"exp": "1900000000"}), "malformed"},
 		"issuer with slash": {w.token(claimSet{"iss": w.issuer + "/"}), "another issuer"},
 		"other tenant":      {w.token(claimSet{"iss": w.authz.URL}), "another issuer"},

@@ -153,13 +153,14 @@ func (w *way) changeSubscription(ctx context.Context, uri string) error {
 	if err != nil {
 		return err
 	}
-	if !l.isStateless() {
+	switch {
+	case !l.isStateless():
 		var got *answer
 		got, err = w.ask(ctx, w.Method, object{"uri": encode(uri)}, nil)
 		err = cmp.Or(err, w.failureIn(got))
-	} else if w.Method == subscribe {
+	case w.Method == subscribe:
 		err = w.trySubscription(ctx, uri)
-	} else {
+	default:
 		_, err = w.confirm(ctx)
 	}
 	if err != nil {

@@ -101,7 +101,7 @@ func (l *liveList) weight() uint32 {
 	for _, e := range l.entries {
 		size += overhead + len(e.definition) + len(e.about)
 	}
-	return uint32(min(size, cachedListBytes)) //nolint:gosec // It is bounded.
+	return uint32(min(size, cachedListBytes))
 }
 
 // readOnce has nothing of a server that does not answer in time.

@@ -67,14 +67,16 @@ func named(c *catalog.Snapshot, kind wire.ResourceType, name string) (_ *catalog
 
 // contractsOf names a server's approved tools or prompts.
 func contractsOf(server *catalog.Server, kind wire.ResourceType) (names []string) {
-	if kind == wire.OfTool {
+	switch kind {
+	case wire.OfTool:
 		for _, tool := range server.Tools {
 			names = append(names, tool.Name)
 		}
-	} else if kind == wire.OfPrompt {
+	case wire.OfPrompt:
 		for _, prompt := range server.Prompts {
 			names = append(names, prompt.Name)
 		}
+	default:
 	}
 	return names
 }

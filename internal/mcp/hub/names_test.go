@@ -12,14 +12,15 @@ import (
 
 func TestNamesFitEveryClientAndNeverCollide(t *testing.T) {
 	assert.Equal(t, "a plain name", hub.Name("wiki", "get__page"), "wiki__get__page")
-	random, fits := rand.New(rand.NewPCG(17, 1)), regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	random := rand.New(rand.NewPCG(17, 1)) //nolint:gosec // The test is seeded.
+	fits := regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	pieces := []string{"a", "b", "_", "__", ".", "-", strings.Repeat("x", 30)}
 	word := func() string {
-		text := "a"
+		text := []string{"a"}
 		for range random.IntN(4) {
-			text += pieces[random.IntN(len(pieces))]
+			text = append(text, pieces[random.IntN(len(pieces))])
 		}
-		return text
+		return strings.Join(text, "")
 	}
 	meant := map[string][2]string{}
 	note := func(server, tool string) string {

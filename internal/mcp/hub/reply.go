@@ -96,7 +96,7 @@ func (r *reply) finish(status int, response jsontext.Value) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(response)))
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(status)
-		_, _ = w.Write(response) // Fails only when the client has gone.
+		_, _ = w.Write(response) //nolint:gosec // It is JSON. This fails only when the client has gone.
 	}
 	if !r.instead(asJSON) {
 		r.event(sse.Message(response))

@@ -23,7 +23,8 @@ const entryList = `[{"name":"search_tools","title":"Search tools",` +
 	`"description":"Finds the tools of the user's company that they may use, with their input schemas. ` +
 	`Search before you say that something cannot be done, and then run a tool with call_tool.",` +
 	`"inputSchema":{"type":"object","properties":{` +
-	`"query":{"type":"string","description":"Words for the task, a tool or a server. Leave it empty to see the servers."},` +
+	`"query":{"type":"string",` +
+	`"description":"Words for the task, a tool or a server. Leave it empty to see the servers."},` +
 	`"limit":{"type":"integer","minimum":1,"maximum":50,"description":"The default is 10."}}},` +
 	`"annotations":{"readOnlyHint":true,"openWorldHint":false}},` +
 	`{"name":"call_tool","title":"Call a tool","description":"Runs a tool that search_tools has found.",` +

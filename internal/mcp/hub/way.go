@@ -69,6 +69,7 @@ func (w *way) decideOnToken() (string, error) {
 func (w *way) send(ctx context.Context, verb string, header http.Header, body []byte, into *answer) error {
 	ctx, into.hangUp = context.WithCancel(ctx)
 	defer into.hangUp()
+	//nolint:gosec // The URL is the catalog's, and the network guards its address.
 	r, err := http.NewRequestWithContext(ctx, verb, w.server.URL, bytes.NewReader(body))
 	if err != nil {
 		return err
