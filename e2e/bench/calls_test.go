@@ -57,13 +57,18 @@ func (c *company) withCalls() (servers, rules string) {
 	const tools = "approved: true, tools: [{name: search, risk: read}]"
 	servers = fmt.Sprintf("  - {name: desk, backend: {url: '%s'}, %s}\n", c.backend, tools) +
 		fmt.Sprintf("  - {name: front, url: '%s', client: s0, %s}\n", gatewayURL, tools)
-	return servers, "  - {name: calls, effect: allow, who: ['group:staff'], servers: [desk, front], scopes: [read]}\n" +
+	moreServers, moreRules := c.withListed()
+	return servers + moreServers, moreRules + "  - {name: calls, effect: allow, who: ['group:staff'], servers: [desk, front], scopes: [read]}\n" +
 		"  - {name: no-calls, effect: deny, who: ['user:*'], servers: [desk, front], scopes: [read], " +
 		`when: '"contractors" in subject.groups'}` + "\n"
 }
 
 // calls go round many people, with new tokens for a resource in each round.
 func (in *installation) calls(to *rig.Server, path, resource string) workload {
+	return in.messages(to, path, resource, searchCall)
+}
+
+func (in *installation) messages(to *rig.Server, path, resource, message string) workload {
 	const format = "POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n" +
 		"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s"
 	return func(int) supply {
@@ -71,7 +76,7 @@ func (in *installation) calls(to *rig.Server, path, resource string) workload {
 		for person := range requests {
 			in.granted++
 			token := in.Token(in.company.idJAGFormFor(in.Server, person, resource)).AccessToken
-			requests[person] = fmt.Appendf(nil, format, path, to.Address(), token, len(searchCall), searchCall)
+			requests[person] = fmt.Appendf(nil, format, path, to.Address(), token, len(message), message)
 		}
 		return inTurn(requests)
 	}

@@ -47,6 +47,8 @@ type company struct {
 	keys   [agentKeys]*dpop.Key
 	// backend, unless empty, is that of two more servers, whose tools are called.
 	backend string
+	// listed is how many more are served, with twenty tools each.
+	listed int
 }
 
 func newCompany(tb testing.TB, size companySize) *company {

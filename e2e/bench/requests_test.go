@@ -66,7 +66,10 @@ func (c *company) idJAGForm(to *rig.Server, person int) string {
 }
 
 func (c *company) idJAGFormFor(to *rig.Server, person int, resource string) string {
-	now, team := time.Now(), person%c.servers
+	now, team, scope := time.Now(), person%c.servers, "read"
+	if resource == to.Issuer+"/mcp" {
+		scope = "mcp"
+	}
 	assertion := c.provider.Sign(
 		wire.TypIDJAG,
 		testbed.Person(fmt.Sprint("person-", person), "staff", fmt.Sprint("team-", team)).With(testbed.Claims{
@@ -74,7 +77,7 @@ func (c *company) idJAGFormFor(to *rig.Server, person int, resource string) stri
 			"aud":       to.Issuer,
 			"client_id": "editor",
 			"resource":  resource,
-			"scope":     "read",
+			"scope":     scope,
 			"jti":       rand.Text(),
 			"iat":       now.Unix(),
 			"exp":       now.Add(5 * time.Minute).Unix(),

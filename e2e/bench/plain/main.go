@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -21,6 +22,17 @@ var results = map[string]string{
 	"tools/list": `{"tools":[{"name":"search","inputSchema":` +
 		`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}}]}`,
 	"tools/call": `{"content":[{"type":"text","text":"There are no unpaid invoices."}]}`,
+}
+
+// manyTools are twenty, each with a description and a schema of a usual size.
+func manyTools() string {
+	const tool = `{"name":"tool%d","description":%q,"inputSchema":{"type":"object","properties":{` +
+		`"query":{"type":"string","description":%q},"limit":{"type":"integer"}},"required":["query"]}}`
+	tools := make([]string, 20)
+	for i := range tools {
+		tools[i] = fmt.Sprintf(tool, i, strings.Repeat("It finds records. ", 16), strings.Repeat("What to find. ", 6))
+	}
+	return `{"tools":[` + strings.Join(tools, ",") + "]}"
 }
 
 func main() { log.Fatal(serve()) }
@@ -51,7 +63,11 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		Method string          `json:"method"`
 	}
 	err := json.NewDecoder(r.Body).Decode(&message)
-	switch result, isKnown := results[message.Method]; {
+	result, isKnown := results[message.Method]
+	if message.Method == "tools/list" && strings.HasPrefix(r.URL.Path, "/many/") {
+		result = manyTools()
+	}
+	switch {
 	case err == nil && message.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
 	case isKnown:
