@@ -3,6 +3,7 @@ package web_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/authz/authz/internal/mcp/fleet"
@@ -82,6 +83,24 @@ func TestAPersonsChoicesAreTheirOwnAndHoldOnEveryReplica(t *testing.T) {
 		reads(t, sendChoice(b, "on", "tickets"), ticketsOn, "Turn on wiki", shortList)
 		assert.Equal(t, "reaches tickets again", reachesTickets(), true)
 		reads(t, sendChoice(b, "list", "full"), fullList)
+	})
+}
+
+func TestChoicesThatAreMadeAtOnceAreAllKept(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, w *testbed.World) {
+		w.WithSignIn()
+		var browsers []*testbed.Browser
+		for range 3 {
+			b := w.Browser(ada)
+			b.Open("/me").OK()
+			browsers = append(browsers, b)
+		}
+		var sending sync.WaitGroup
+		for i, form := range [][]string{{"off", "tickets"}, {"off", "wiki"}, {"list", "short"}} {
+			sending.Go(func() { sendChoice(browsers[i], form...) })
+		}
+		sending.Wait()
+		reads(t, browsers[0].Open("/me"), ticketsOff, "Turn on wiki", shortList)
 	})
 }
 

@@ -3,6 +3,7 @@ package me
 import (
 	"slices"
 
+	"github.com/authz/authz/internal/identity/directory"
 	"github.com/authz/authz/internal/identity/personal"
 	"github.com/authz/authz/internal/mcp/fleet"
 	"github.com/authz/authz/web/internal/describe"
@@ -82,19 +83,21 @@ func (s *site) exportedServersOf(v *ui.Visit) ([]personal.Server, error) {
 // choose changes only what the button names, so that a page which is out of date undoes no later choice.
 // It answers alike for every name, since a person may not know which servers exist.
 func (s *site) choose(v *ui.Visit) error {
-	choices, place := v.Person.Person.Choices, "#servers"
-	choices.Off = slices.Clone(choices.Off) // The person is shared with other requests.
+	var change func(*directory.Choices)
+	place := "#servers"
 	switch list := v.Form.Get("list"); {
 	case v.Form.Has("off"):
-		choices.Off = append(choices.Off, v.Form.Get("off"))
+		change = func(c *directory.Choices) { c.Off = append(c.Off, v.Form.Get("off")) }
 	case v.Form.Has("on"):
-		choices.Off = slices.DeleteFunc(choices.Off, func(name string) bool { return name == v.Form.Get("on") })
+		isNamed := func(name string) bool { return name == v.Form.Get("on") }
+		change = func(c *directory.Choices) { c.Off = slices.DeleteFunc(c.Off, isNamed) }
 	case list == "short", list == "full":
-		choices.EntryList, place = list == "short", "#one-address"
+		change = func(c *directory.Choices) { c.EntryList = list == "short" }
+		place = "#one-address"
 	default:
 		return v.RedirectTo(v.Links.Me())
 	}
-	if err := s.Access.Choose(v, v.Tenant, v.Catalog, v.Person, choices); err != nil {
+	if err := s.Access.Choose(v, v.Tenant, v.Catalog, v.Person, change); err != nil {
 		return err
 	}
 	return v.RedirectTo(describe.WithRecipe(v.Links.Me(), v.Form.Get("app")) + place)

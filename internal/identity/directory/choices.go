@@ -29,3 +29,14 @@ func Choose(tx *gorm.DB, tenant, id string, choices Choices) error {
 	const update = "UPDATE people SET version = version + 1, choices = ? WHERE tenant = ? AND id = ?"
 	return store.OneRow(tx.Exec(update, string(encoded), tenant, id))
 }
+
+// LockChoices reads a person's choices, and keeps others from changing them until the transaction ends.
+func LockChoices(tx *gorm.DB, tenant, id string) (Choices, error) {
+	const lock = "UPDATE people SET version = version WHERE tenant = ? AND id = ?"
+	if err := store.OneRow(tx.Exec(lock, tenant, id)); err != nil {
+		return Choices{}, err
+	}
+	var row personRow
+	err := tx.Where("tenant = ? AND id = ?", tenant, id).Take(&row).Error
+	return row.Choices, err
+}

@@ -12,12 +12,20 @@ import (
 	"github.com/authz/authz/internal/tenant"
 )
 
-// Choose replaces what a person has chosen for the one address. It leaves out names that are no server's.
+// Choose changes what a person has chosen for the one address. It leaves out names that are no server's.
 // It gives no access that the rules do not, so it needs no receipt.
 func (s *Service) Choose(
-	ctx context.Context, t *tenant.Tenant, current *catalog.Snapshot, session *signin.Session, chosen directory.Choices,
+	ctx context.Context, t *tenant.Tenant, current *catalog.Snapshot, session *signin.Session,
+	change func(*directory.Choices),
 ) error {
 	isUnknown := func(name string) bool { return current.Server(name) == nil }
-	chosen.Off = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(chosen.Off))), isUnknown)
-	return s.db.Write(ctx, func(tx *gorm.DB) error { return directory.Choose(tx, t.Name, session.Person.ID, chosen) })
+	return s.db.Write(ctx, func(tx *gorm.DB) error {
+		chosen, err := directory.LockChoices(tx, t.Name, session.Person.ID)
+		if err != nil {
+			return err
+		}
+		change(&chosen)
+		chosen.Off = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(chosen.Off))), isUnknown)
+		return directory.Choose(tx, t.Name, session.Person.ID, chosen)
+	})
 }
