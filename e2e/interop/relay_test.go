@@ -67,6 +67,18 @@ func TestConnectTakesTheGoClientToAServerThatRequiresDPoP(t *testing.T) {
 	l.RefusedNothing(t)
 }
 
+func TestConnectTakesAClientToServersThatRequireDPoPAtTheOneAddress(t *testing.T) {
+	l := startLaptop(t).signIn()
+	for version := range l.backends {
+		session := l.connect(version, nil, l.Issuer+"/mcp")
+		assert.Contains(t, l.toolsOf(session), "sessions__echo", "stateless__echo")
+		region := map[string]any{"region": "Zürich"}
+		assert.Equal(t, "one echo", l.says(session, "sessions__echo", region), echoes[sessionVersion])
+		assert.Equal(t, "the other", l.says(session, "stateless__echo", region), echoes[version]) // It speaks both.
+	}
+	assert.Equal(t, "the trips to the browser", len(l.opened()), 1)
+}
+
 func TestConnectTakesTheTypeScriptClientToAServerThatRequiresDPoP(t *testing.T) {
 	type tour struct {
 		Version  string `json:"version"`

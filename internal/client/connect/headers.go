@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"encoding/base64"
 	"net/http"
 	"strings"
 
@@ -17,7 +16,6 @@ const (
 	sessionHeader   = "Mcp-Session-Id"
 	methodHeader    = "Mcp-Method"
 	nameHeader      = "Mcp-Name"
-	paramPrefix     = "Mcp-Param-"
 	lastEventHeader = "Last-Event-Id"
 )
 
@@ -42,7 +40,7 @@ func (r *relay) headerFor(via *session, message jsonrpc.Message) http.Header {
 	params := objectIn(request.Params)
 	header.Set(methodHeader, request.Method)
 	if name := nameIn(request.Method, params); name != "" {
-		header.Set(nameHeader, encodeHeader(name))
+		header.Set(nameHeader, wire.EncodeHeader(name))
 	}
 	if request.Method == wire.CallTool {
 		r.mirrors.set(header, params)
@@ -62,15 +60,4 @@ func nameIn(method string, params object) string {
 	default:
 		return ""
 	}
-}
-
-// encodeHeader follows Streamable HTTP, "Value Encoding".
-func encodeHeader(value string) string {
-	const start, end = "=?base64?", "?="
-	isUnprintable := func(r rune) bool { return r < ' ' || r > '~' }
-	looksEncoded := strings.HasPrefix(value, start) && strings.HasSuffix(value, end)
-	if looksEncoded || value != strings.TrimSpace(value) || strings.ContainsFunc(value, isUnprintable) {
-		return start + base64.StdEncoding.EncodeToString([]byte(value)) + end
-	}
-	return value
 }

@@ -3,34 +3,23 @@ package connect
 import (
 	"context"
 	"encoding/json"
-	"math"
 	"net/http"
-	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/authz/authz/internal/wire"
 )
 
 const (
-	maxTools       = 10_000
-	maxPages       = 100
-	maxSchemaDepth = 16
-	maxSafeInteger = 1<<53 - 1
+	maxTools = 10_000
+	maxPages = 100
 )
 
 // mirrors knows which arguments each tool wants repeated as headers (x-mcp-header). A client on stdio sends none.
 type mirrors struct {
 	mu     sync.Mutex
-	byTool map[string][]mirror
-}
-
-type mirror struct {
-	header string
-	path   []string
+	byTool map[string]wire.Mirrors
 }
 
 // learn reads a result of tools/list.
@@ -41,25 +30,13 @@ func (m *mirrors) learn(result json.RawMessage) {
 	defer m.mu.Unlock()
 	for _, tool := range tools {
 		if m.byTool == nil || len(m.byTool) >= maxTools { // A forgotten tool costs one more list.
-			m.byTool = map[string][]mirror{}
+			m.byTool = map[string]wire.Mirrors{}
 		}
-		m.byTool[tool.text("name")] = mirrorsIn(objectIn(tool["inputSchema"]), nil)
+		m.byTool[tool.text("name")] = wire.MirrorsIn(tool["inputSchema"])
 	}
 }
 
-func mirrorsIn(schema object, path []string) (found []mirror) {
-	if name := schema.text("x-mcp-header"); len(path) > 0 && httpguts.ValidHeaderFieldName(name) {
-		found = append(found, mirror{header: paramPrefix + name, path: path})
-	}
-	if len(path) < maxSchemaDepth {
-		for name, property := range objectIn(schema["properties"]) {
-			found = append(found, mirrorsIn(objectIn(property), append(slices.Clip(path), name))...)
-		}
-	}
-	return found
-}
-
-func (m *mirrors) of(tool string) (found []mirror, known bool) {
+func (m *mirrors) of(tool string) (found wire.Mirrors, known bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	found, known = m.byTool[tool]
@@ -75,24 +52,7 @@ func (m *mirrors) forget() {
 // set adds the headers for the params of tools/call.
 func (m *mirrors) set(header http.Header, params object) {
 	found, _ := m.of(params.text("name"))
-	for _, one := range found {
-		argument := params["arguments"]
-		for _, key := range one.path {
-			argument = objectIn(argument)[key]
-		}
-		var value any
-		_ = json.Unmarshal(argument, &value) // One that is absent has no header.
-		switch value := value.(type) {
-		case string:
-			header.Set(one.header, encodeHeader(value))
-		case bool:
-			header.Set(one.header, strconv.FormatBool(value))
-		case float64:
-			if value == math.Trunc(value) && math.Abs(value) <= maxSafeInteger {
-				header.Set(one.header, strconv.FormatInt(int64(value), 10))
-			}
-		}
-	}
+	found.Set(header, params["arguments"])
 }
 
 // lookUp lists the tools as far as a call's own. A client may have its list from an earlier process, and a call
