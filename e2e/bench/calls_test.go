@@ -58,7 +58,8 @@ func (c *company) withCalls() (servers, rules string) {
 	servers = fmt.Sprintf("  - {name: desk, backend: {url: '%s'}, %s}\n", c.backend, tools) +
 		fmt.Sprintf("  - {name: front, url: '%s', client: s0, %s}\n", gatewayURL, tools)
 	moreServers, moreRules := c.withListed()
-	return servers + moreServers, moreRules + "  - {name: calls, effect: allow, who: ['group:staff'], servers: [desk, front], scopes: [read]}\n" +
+	return servers + moreServers, moreRules +
+		"  - {name: calls, effect: allow, who: ['group:staff'], servers: [desk, front], scopes: [read]}\n" +
 		"  - {name: no-calls, effect: deny, who: ['user:*'], servers: [desk, front], scopes: [read], " +
 		`when: '"contractors" in subject.groups'}` + "\n"
 }

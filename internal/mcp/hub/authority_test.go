@@ -190,7 +190,8 @@ func TestAServerThatVerifiesOfflineIsSentNoCall(t *testing.T) {
 	site.Start()
 	t.Cleanup(site.Close)
 	s.w.Put("/rules/lone", `{effect: allow, who: ["group:support"], servers: [notes], scopes: ["*"]}`)
-	for client, phrase := range map[string]string{"": "not at the one address", "client: wiki-server,": "does not ask"} {
+	phrases := map[string]string{"": "not at the one address", "client: wiki-server,": "does not ask"}
+	for client, phrase := range phrases {
 		s.w.Put("/servers/notes", fmt.Sprintf(`{url: %q, %s approved: true, scopes: [notes.read, notes.write], %s}`,
 			url, client, contracts))
 		assert.Contains(t, s.w.OneAddress().Call(s.token(ada), "notes__echo", `{}`).Body, phrase, url)
