@@ -36,6 +36,8 @@ type delegHeld struct {
 	scopes []string
 	expiry int64
 	key    *testbed.Key
+	// isForAll says that it is for the one address, and so stands for each scope of a server.
+	isForAll bool
 }
 
 // delegChains walks random chains on one server.
@@ -115,6 +117,7 @@ func TestScopeLifetimeAndKeyBindingNeverGrowAlongAChain(t *testing.T) {
 	wanted := []string{"5 actors", "5 actors, bound", "refused: expired"}
 	wanted = append(wanted, "device, asking for more", "device, refused: not its key")
 	wanted = append(wanted, delegRefresh+", from a device", delegTake+", from a device")
+	wanted = append(wanted, "give from the one address", "give from the one address, bound")
 	for _, what := range []string{"refresh by cli", "refresh by ide", "give by workload", "take by workload"} {
 		wanted = append(wanted, what+", refused: no key")
 	}
@@ -139,6 +142,9 @@ func delegSomeScopes(t *rapid.T) []string {
 func (c delegChains) begin(t *rapid.T) []delegHeld {
 	client, scopes := rapid.SampledFrom([]string{"cli", "ide"}).Draw(t, "client"), delegSomeScopes(t)
 	key := c.keys[rapid.IntRange(0, 2).Draw(t, "key")]
+	if delegRarely(t, "for the one address") {
+		return c.signInForAll(client, key)
+	}
 	var tokens wire.TokenResponse
 	if rapid.Bool().Draw(t, "on a device") {
 		tokens = c.signInDevice(t, client, scopes, key)
@@ -156,6 +162,20 @@ func (c delegChains) begin(t *rapid.T) []delegHeld {
 			key:    key,
 		},
 	}
+}
+
+func (c delegChains) signInForAll(client string, key *testbed.Key) []delegHeld {
+	tokens := c.browser.Authorize(client, "resource", c.Issuer+"/mcp", "scope", "mcp").
+		Confirmed().RedeemAt(c.Holding(key)).BoundTo(key)
+	return []delegHeld{{
+		token:    tokens.AccessToken,
+		holder:   client,
+		next:     []string{delegGive},
+		scopes:   delegScopes,
+		expiry:   c.Clock.Unix(0) + tokens.ExpiresIn,
+		key:      key,
+		isForAll: true,
+	}}
 }
 
 // signInDevice checks the first link, from what the person allowed to what a poll gets.
@@ -183,7 +203,7 @@ func (c delegChains) step(t *rapid.T, from delegHeld) []delegHeld {
 		key = c.keys[rapid.IntRange(0, 2).Draw(t, "key")]
 	}
 	var asked []string
-	if delegRarely(t, "ask") {
+	if from.isForAll || delegRarely(t, "ask") {
 		asked = delegSomeScopes(t)
 	}
 	answer := c.send(step, from, key, to, "scope", strings.Join(asked, " "))
@@ -243,6 +263,9 @@ func (c delegChains) send(step string, from delegHeld, key *testbed.Key, to stri
 	case delegRefresh:
 		return w.Refresh(from.holder, from.token, params...)
 	case delegGive:
+		if from.isForAll {
+			params = append(params, "resource", testbed.Tickets)
+		}
 		return w.give(from.holder, from.token, to, params...)
 	case delegTake:
 		return w.take(from.token, strings.TrimPrefix(from.holder, "workload:"), params...)
@@ -270,6 +293,8 @@ func (c delegChains) compare(t *rapid.T, step string, from, got delegHeld, asked
 		t.Fatalf("%s took another key", step)
 	}
 	c.count(step+", bound", from.key != nil)
+	c.count(step+" from the one address", from.isForAll)
+	c.count(step+" from the one address, bound", from.isForAll && from.key != nil)
 	c.count(step+", asking for more", !within(asked, from.scopes))
 	c.count(step+", cut short", got.expiry == from.expiry && got.expiry < c.Clock.Unix(5*time.Minute))
 	c.count("5 actors", step == delegTake && got.actors == 5)

@@ -3,6 +3,7 @@ package policy_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 
 var (
 	allScopes = []string{"read", "write", "purge"}
-	today     = time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC)
+	// guarded has a client that a server can ask by, which puts that server at the one address.
+	guarded = strings.Replace(company, "clients: [", `clients: [{id: guard, jwks_uri: "https://t.example/keys"},`, 1)
+	today   = time.Date(2030, 6, 1, 0, 0, 0, 0, time.UTC)
 )
 
 // redraw draws a key anew, now and then, so that many edits change few keys and some of those narrow.
@@ -71,6 +74,7 @@ func drawServer(t *rapid.T, server catalog.Server, anew bool) *catalog.Server {
 		&server.ApprovedUntil,
 		oneOf(catalog.Moment{}, catalog.MomentOf(today.Add(time.Hour)), catalog.MomentOf(today.Add(-time.Hour))),
 	)
+	redraw(t, anew, &server.Client, oneOf("guard", "guard", "guard", ""))
 	redraw(t, anew, &server.Scopes, oneOf(allScopes, allScopes[:2]))
 	redraw(t, anew, &server.DefaultScopes, oneOf(nil, allScopes[:1], allScopes[1:2]))
 	wide := catalog.Resource{
@@ -100,12 +104,11 @@ func drawClient(t *rapid.T, client catalog.Client) *catalog.Client {
 // allowances lists all that a catalog lets a question's subject do.
 func allowances(c *catalog.Snapshot, q policy.Question) (allowed []string) {
 	q.Now = today
-	decide := func(call *policy.Call) policy.Decision {
-		q.Call = call
-		return policy.Decide(c, policy.Suppose(c, q))
-	}
-	held := decide(nil).Scopes
+	held := policy.Decide(c, policy.Suppose(c, q)).Scopes
 	allowed = slices.Clone(held)
+	for _, use := range usesOf(c, atOneAddress(c, q, false)) {
+		allowed = append(allowed, use+" at the one address")
+	}
 	for _, via := range []policy.Via{policy.ViaDevice, policy.ViaDeviceSignIn} {
 		onDevice := q
 		onDevice.Grant = policy.Grant{Via: via, Provider: "people"}
@@ -114,6 +117,15 @@ func allowances(c *catalog.Snapshot, q policy.Question) (allowed []string) {
 		}
 	}
 	q.Scopes, q.Limit = nil, limit(held...)
+	return slices.Concat(allowed, callsOf(c, q), policy.DecideUpstream(c, c.Upstream("crm"), q).Scopes)
+}
+
+// callsOf lists the calls that the token of a question is allowed.
+func callsOf(c *catalog.Snapshot, q policy.Question) (allowed []string) {
+	decide := func(call *policy.Call) policy.Decision {
+		q.Call = call
+		return policy.Decide(c, policy.Suppose(c, q))
+	}
 	for _, uri := range []string{"docs://handbook", "docs://pay/june"} {
 		if decide(&policy.Call{Kind: wire.OfResource, Name: uri}).Allowed() {
 			allowed = append(allowed, uri)
@@ -124,7 +136,19 @@ func allowances(c *catalog.Snapshot, q policy.Question) (allowed []string) {
 			allowed = append(allowed, name)
 		}
 	}
-	return append(allowed, policy.DecideUpstream(c, c.Upstream("crm"), q).Scopes...)
+	return allowed
+}
+
+// usesOf lists the scopes that the token of a question holds, its calls, and what its server gets for it upstream.
+func usesOf(c *catalog.Snapshot, q policy.Question) []string {
+	behind := q
+	behind.Upstream = "crm"
+	scopesOf := func(q policy.Question) []string { return policy.Decide(c, policy.Suppose(c, q)).Scopes }
+	return slices.Concat(scopesOf(q), callsOf(c, q), scopesOf(behind))
+}
+
+func atOneAddress(c *catalog.Snapshot, q policy.Question, turnedOff bool) policy.Question {
+	return q.At(c.Server(q.Server), turnedOff)
 }
 
 // plainCall has no arguments, and is of a tool that is as approved.
@@ -143,7 +167,7 @@ func (c plainCall) Approval() (policy.Approval, error) { return policy.Approval(
 
 func TestAChangeThatIsClassedAsNarrowingNeverWidensADecision(t *testing.T) {
 	const people = `- {name: people, issuer: "https://people.example", sso: {client_id: authz}}`
-	base := build(t, company+people+"\n")
+	base := build(t, guarded+people+"\n")
 	var byDevice int
 	narrowed := map[catalog.Kind]int{}
 	rapid.Check(t, func(t *rapid.T) {
@@ -206,4 +230,45 @@ func widensNothing(t *rapid.T, draft *catalog.Draft, q policy.Question) []string
 		}
 	}
 	return had
+}
+
+func TestATokenForTheOneAddressIsAllowedNoMoreThanOneForTheServer(t *testing.T) {
+	base := build(t, guarded, allowAll)
+	seen := map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		server := drawServer(t, *base.Server("tickets"), true)
+		server.RequireDPoP = rapid.Bool().Draw(t, "requires a key")
+		objects := []catalog.Object{server, drawUpstream(t, *base.Upstream("crm"))}
+		for i := range 2 {
+			objects = append(objects, drawRule(t, catalog.Rule{Name: fmt.Sprint("r", i)}, true))
+		}
+		draft, faults := base.With(catalog.Edit{Put: objects}, site)
+		if len(faults) > 0 {
+			t.Fatal(faults)
+		}
+		c := draft.Next
+		for _, q := range rapid.SliceOfN(anyQuestion, 12, 12).Draw(t, "questions") {
+			q.Server, q.Now = server.Name, today
+			q.Client = oneOf("editor", "editor", "nightly", "https://unlisted.example/client.json").Draw(t, "client")
+			q.Key = &policy.Key{UnboundToken: rapid.Bool().Draw(t, "is unbound")}
+			turnedOff := rapid.IntRange(0, 5).Draw(t, "is turned off") == 5
+			atOne := usesOf(c, atOneAddress(c, q, turnedOff))
+			if len(atOne) > 0 && (turnedOff || server.Client == "" || c.Caller(q.Client) == nil) {
+				t.Fatalf("the one address gives %v to %+v at a server that it does not reach", atOne, q)
+			}
+
+			q.Scopes, q.Limit = server.Scopes, nil
+			issued := policy.Decide(c, policy.Suppose(c, q)).Scopes
+			q.Scopes, q.Limit = nil, limit(issued...)
+			if more := policy.Without(atOne, usesOf(c, q)); len(more) > 0 {
+				t.Fatalf("only the one address gives %v to %+v", more, q)
+			}
+			for _, use := range atOne {
+				seen[use]++
+			}
+		}
+	})
+	for _, use := range []string{"read", "write", "run", "run unasked", "docs://pay/june", "crm.read"} {
+		assert.AtLeast(t, "the questions that were allowed "+use, seen[use], 1)
+	}
 }
