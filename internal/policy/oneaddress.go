@@ -26,6 +26,7 @@ func (e *evaluation) checkOneAddress() {
 		e.stop(clientUnlisted, "The one address is only for clients that an administrator has approved. "+
 			"Use each server's own address.")
 	case at == nil || e.server == nil:
+	case !e.server.IsApproved(), !e.server.IsApprovedAt(e.q.Now): // That is refused, and nobody is sent to its URL.
 	case !e.server.IsEnforced():
 		e.stop(refusal, "Server %s is not at the one address. Use its own, which is %s.", e.server.Name, e.server.URL)
 	case at.TurnedOff:

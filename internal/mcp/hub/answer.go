@@ -20,6 +20,8 @@ type answer struct {
 	hear   func(envelope object)
 	opened func()
 	hangUp func()
+	// reserve, unless nil, waits until so many bytes may be held.
+	reserve func(size int) error
 
 	header   http.Header
 	status   int
@@ -46,8 +48,11 @@ func (a *answer) WriteHeader(status int) {
 
 func (a *answer) Write(chunk []byte) (int, error) {
 	a.WriteHeader(http.StatusOK)
-	if len(a.body)+a.events.Held()+len(chunk) > maxMessage {
-		return 0, errTooLong
+	if a.response != nil {
+		return len(chunk), nil
+	}
+	if err := a.hold(len(a.body) + a.events.Held() + len(chunk)); err != nil {
+		return 0, err
 	}
 	if !sse.IsStream(a.header) {
 		a.body = append(a.body, chunk...)
@@ -65,8 +70,18 @@ func (a *answer) Write(chunk []byte) (int, error) {
 	}
 	if a.response != nil { // The server may leave its stream open.
 		a.hangUp()
+		return len(chunk), nil
 	}
-	return len(chunk), nil
+	return len(chunk), a.hold(a.events.Held())
+}
+
+func (a *answer) hold(size int) error {
+	if size > maxMessage {
+		return errTooLong
+	} else if a.reserve == nil {
+		return nil
+	}
+	return a.reserve(size)
 }
 
 func (a *answer) finish() {
@@ -87,6 +102,9 @@ func (a *answer) take(text []byte) {
 		a.response = envelope
 	}
 }
+
+// code is that of the response's error, or zero.
+func (a *answer) code() int { return decode[int](a.response.Within("error")["code"]) }
 
 // refusal is an OAuth error in the body, if it is one.
 func (a *answer) refusal() wire.ErrorResponse { return decode[wire.ErrorResponse](a.body) }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/wire"
 )
+
+const maxPongs = 4
 
 var errCancelled = errors.New("the client has cancelled the request")
 
@@ -41,16 +44,30 @@ func (w *way) ask(ctx context.Context, method string, params object, hear func(*
 			w.cancelAt(ctx, l, id)
 			return nil, context.Cause(ctx)
 		}
-		if lost != nil || !l.isLostBy(got) {
+		if lost != nil || !w.hasLost(ctx, l, got) {
 			return got, err
 		}
 		lost = l
 	}
 }
 
+// hasLost reports whether the server no longer knows the link. One that has run a call can fail with the same
+// status, so only a plain 404 is believed unless a ping fails likewise.
+func (w *way) hasLost(ctx context.Context, l *link, got *answer) bool {
+	if isLost := l.isLostBy(got); !isLost || l.isStateless() {
+		return isLost
+	}
+	isAboutRequest := bytes.Equal(got.response["id"], got.id) && got.code() != codeInvalidRequest
+	if got.status == http.StatusNotFound && !isAboutRequest {
+		return true
+	}
+	pong, _ := w.request(ctx, l, newID(), ping, nil, nil) // Its answer tells how it failed.
+	return l.isLostBy(pong)
+}
+
 // isLostBy reports whether an answer says that the server no longer knows the link. Many say that with a 400.
 func (l *link) isLostBy(got *answer) bool {
-	code := decode[int](got.response.Within("error")["code"])
+	code := got.code()
 	if l.isStateless() {
 		return got.status == http.StatusBadRequest && code == codeUnsupportedVersion
 	}
@@ -58,12 +75,19 @@ func (l *link) isLostBy(got *answer) bool {
 	return l.Session != "" && (got.status == http.StatusNotFound || got.status == http.StatusBadRequest && !isOurs)
 }
 
-// hearFrom answers a server's ping itself.
+// hearFrom answers a server's ping itself, unless it floods us with them.
 func (w *way) hearFrom(ctx context.Context, l *link, envelope object, hear func(*link, object)) {
 	switch {
 	case envelope.Text("method") == ping && envelope["id"] != nil:
+		if w.pongs.Add(1) > maxPongs {
+			w.pongs.Add(-1)
+			return
+		}
 		pong := object{"jsonrpc": encode("2.0"), "id": envelope["id"].Clone(), "result": encode(object{})}
-		w.held.Go(func() { _ = w.tell(ctx, l, pong) }) // A server that gets none ends the session, which is noticed.
+		w.held.Go(func() {
+			defer w.pongs.Add(-1)
+			_ = w.tell(ctx, l, pong) // A server that gets none ends the session, which is noticed.
+		})
 	case hear != nil:
 		hear(l, envelope)
 	}
@@ -124,6 +148,7 @@ func (w *way) paramsFor(l *link, params object) object {
 		delete(params, "task")
 	}
 	setMeta(params, meta)
+	w.unnameTask(params)
 	return params
 }
 

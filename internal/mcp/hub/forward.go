@@ -11,12 +11,17 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/time/rate"
 
 	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/wire"
 )
 
-const mirrorPrefix = "Mcp-Param-"
+const (
+	mirrorPrefix = "Mcp-Param-"
+	// A caller may leave so many cancellations for other replicas: each second, and at once.
+	cancelRate, cancelBurst = 1, 64
+)
 
 // route finds the server that a request is about, and gives the request that server's own names.
 func (v *visit) route(ctx context.Context) error {
@@ -109,6 +114,18 @@ func (v *visit) cancelKey(id jsontext.Value) string {
 	return v.key("cancel", string(id))
 }
 
+// passCancellation may drop one, as MCP allows. One that nobody here waits for takes a row, and has no receipt.
+func (v *visit) passCancellation(ctx context.Context) error {
+	key := v.cancelKey(v.Params["requestId"])
+	if v.state.boxFor(key) == nil {
+		newLimiter := func() *rate.Limiter { return rate.NewLimiter(cancelRate, cancelBurst) }
+		if !v.cancellers.GetOrMake(v.tenant.Name+v.caller, newLimiter).AllowN(v.Now(), 1) {
+			return nil
+		}
+	}
+	return v.state.post(ctx, v.tenant, key, nil)
+}
+
 // cancellable ends a request of a session on its client's notice, at whichever replica that arrives.
 // Clients hang up first, so it outlasts their connection for a moment.
 func (v *visit) cancellable(connected context.Context) (_ context.Context, done func()) {
@@ -132,6 +149,7 @@ func (w *way) forward(ctx context.Context, params object) error {
 			return w.forwardHeld(ctx, params)
 		}
 	}
+	defer w.countMemory()()
 	if w.client.Session != "" {
 		var done func()
 		ctx, done = w.cancellable(ctx)
@@ -152,6 +170,12 @@ func (w *way) forward(ctx context.Context, params object) error {
 		}
 	}
 	return w.failed(0, "asked for input too many times")
+}
+
+// countMemory has answers wait for room. An enforcer's own count ends before a client has read one.
+func (w *way) countMemory() (release func()) {
+	w.memory = w.answerMemory.Lease(w.Claims.Subject)
+	return w.memory.Release
 }
 
 // respond gives the client a server's response.
@@ -178,6 +202,12 @@ func (w *way) respond(response, result object) error {
 
 func (w *way) nameTasks(holder object, ownsTaskID bool) {
 	enforcer.MapTasks(holder, ownsTaskID, func(id string) string { return handleAt(w.server.Name, id) })
+}
+
+// unnameTask gives the task that a message is related to its server's own name, and reports whether there is one.
+func (w *way) unnameTask(holder object) bool {
+	prefix := handleAt(w.server.Name, "")
+	return enforcer.MapTasks(holder, false, func(id string) string { return strings.TrimPrefix(id, prefix) })
 }
 
 // holders are the members of a result under which MCP has a resource's URI.
@@ -260,15 +290,11 @@ func (v *visit) passResponse(ctx context.Context) error {
 	}
 	response := copyOf(v.Envelope)
 	response["id"] = own
-	result := response.Within("result")
-	if enforcer.MapTasks(
-		result,
-		false,
-		func(id string) string { return strings.TrimPrefix(id, handleAt(server.Name, "")) },
-	) {
+	w := v.wayTo(server)
+	if result := response.Within("result"); w.unnameTask(result) {
 		response["result"] = encode(result)
 	}
-	return v.accept(v.wayTo(server).tellLinked(ctx, response))
+	return v.accept(w.tellLinked(ctx, response))
 }
 
 func (w *way) tellLinked(ctx context.Context, envelope object) error {

@@ -17,12 +17,14 @@ import (
 
 	strictjson "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/time/rate"
 
 	"github.com/authz/authz/dpop"
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/mcp/served"
 	"github.com/authz/authz/internal/mcp/toolcall"
+	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/platform/cache"
 	"github.com/authz/authz/internal/platform/serving"
 	"github.com/authz/authz/internal/policy"
@@ -32,6 +34,9 @@ import (
 
 // maxOpen is how many requests and streams may be under way.
 const maxOpen = 20_000
+
+// maxAnswerBytes is shared by the servers' answers that are on their way to clients.
+const maxAnswerBytes = 128 << 20
 
 const (
 	cachedLinks, cachedTokens, cachedFor = 20_000, 20_000, 10 * time.Minute
@@ -68,6 +73,9 @@ type Hub struct {
 	tokens  *cache.Cache[string, string]
 	shelves *cache.Cache[shelfKey, func() (*shelf, error)]
 	read    *cache.Cache[string, *liveList]
+
+	cancellers   *cache.Cache[string, *rate.Limiter]
+	answerMemory *budget.Budget
 }
 
 // New serves nothing yet.
@@ -84,6 +92,9 @@ func New(parts Parts) *Hub {
 		tokens:  cache.New[string, string](cachedTokens, cachedFor),
 		shelves: cache.New[shelfKey, func() (*shelf, error)](cachedShelves, shelvedFor),
 		read:    cache.NewWeighed[string](cachedListBytes, (*liveList).weight),
+
+		cancellers:   cache.New[string, *rate.Limiter](cachedLinks, cachedFor),
+		answerMemory: budget.New(maxAnswerBytes),
 	}
 }
 

@@ -57,6 +57,8 @@ func (v *visit) listen(ctx context.Context, standing *toolcall.OneAnswer) error 
 	feeding, stop := context.WithCancel(ctx)
 	defer l.running.Wait()
 	defer stop()
+	stopping, _ := ctx.Value(stoppingKey{}).(context.Context)
+	defer context.AfterFunc(stopping, stop)() // No header need have said that this is a stream.
 	if v.IsStateless {
 		l.acknowledge(feeding, standing.Catalog, filter)
 	}
@@ -108,8 +110,10 @@ func (l *listener) recheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range l.feeds {
-		if err := l.revive(ctx, f); err != nil {
+	for name, f := range l.feeds {
+		if standing.Choices.TurnsOff(name) { // A token of the server's own knows nothing of that choice.
+			f.stop()
+		} else if err := l.revive(ctx, f); err != nil {
 			return err
 		}
 	}

@@ -102,15 +102,20 @@ func (w *way) forwardHeld(ctx context.Context, params object) error {
 	}
 	arrived, box := w.state.await(w.tenant, w.stepKey(call))
 	defer box.close()
-	if !isLater {
+	// The first round waits as long as its client does. Only that can end a call which has asked nothing yet.
+	var overdue <-chan time.Time
+	if isLater {
+		if err := w.tellLinked(ctx, responseTo(call.Asked, params.Within("inputResponses")[inputKey])); err != nil {
+			return err
+		}
+		overdue = time.After(inputTime)
+	} else {
 		w.hold(ctx, call, params)
-	} else if err := w.tellLinked(ctx, responseTo(call.Asked, params.Within("inputResponses")[inputKey])); err != nil {
-		return err
 	}
 	select {
 	case mail := <-arrived:
 		return w.takeStep(decode[step](mail), kind, call)
-	case <-time.After(inputTime):
+	case <-overdue:
 		return w.failed(0, "gave no result within ten minutes. The call may or may not have had its effect")
 	case <-ctx.Done():
 		return w.state.post(context.WithoutCancel(ctx), w.tenant, w.key("abandon", call.ID), nil)
@@ -160,14 +165,16 @@ func (w *way) hold(ctx context.Context, call heldCall, params object) {
 	// Once the client has been asked, no request keeps the call alive, so it has an end of its own.
 	stopWaiting := func() bool { return false }
 	bound := sync.OnceFunc(func() {
-		waiting, release := context.WithTimeout(stopping, inputTime)
+		waiting, end := context.WithTimeout(stopping, inputTime)
 		stop := context.AfterFunc(waiting, func() { cancel(errCancelled) })
 		stopWaiting = func() bool {
-			defer release()
+			defer end()
 			return stop()
 		}
 	})
+	release := w.countMemory()
 	w.held.Go(func() {
+		defer release()
 		defer cancel(nil)
 		defer abandoned.close()
 		got, err := w.ask(ctx, w.Method, params, func(l *link, envelope object) {

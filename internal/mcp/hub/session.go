@@ -66,6 +66,8 @@ func (c *client) mayBeAsked() bool {
 }
 
 func (v *visit) meetClient() error {
+	named := v.incoming.Header.Get(versionHeader)
+	isKnown := named == "" || named == statelessVersion || slices.Contains(sessionVersions, named)
 	switch id := v.incoming.Header.Get(sessionHeader); {
 	case v.IsStateless:
 		meta := v.Params.Within("_meta")
@@ -82,6 +84,9 @@ func (v *visit) meetClient() error {
 		}
 		v.client = clientOf(version, v.Params.Within("capabilities"), v.Params.Within("clientInfo"))
 		v.client.Session = rand.Text()
+	case !isKnown: // 2025-11-25, "Protocol Version Header"
+		v.refuseVersion(named)
+		return errCancelled
 	case id == "":
 		v.client = clientOf(sessionVersion, nil, nil)
 	case !unseal(v, "session", id, &v.client):

@@ -159,7 +159,8 @@ func (w *way) schemaOf(ctx context.Context, tool string) object {
 	if e := find(s.entries[place{w.server.Name, wire.OfTool}], tool); e != nil {
 		return e.mirrored
 	}
-	for _, e := range w.readOnce(ctx, listingOf(wire.ListTools), strconv.FormatInt(current.Revision(), 10)) {
+	apart := w.wayTo(w.server) // The reading may outlast the call, and its memory.
+	for _, e := range apart.readOnce(ctx, listingOf(wire.ListTools), strconv.FormatInt(current.Revision(), 10)) {
 		if e.own == tool {
 			return e.mirrored
 		}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -47,6 +48,8 @@ type stage struct {
 	// handler can be replaced, as by a restart that loses the sessions.
 	handler atomic.Pointer[mcp.StreamableHTTPHandler]
 	speaks  string
+	// scripts answer in the SDK's place, by method.
+	scripts sync.Map
 
 	lists, calls, cancellations atomic.Int64
 	authorization               atomic.Pointer[string]
@@ -105,7 +108,9 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.lists.Add(1)
 	}
 	s.authorization.Store(new(r.Header.Get("Authorization")))
-	s.handler.Load().ServeHTTP(w, r)
+	if !s.runScript(w, r, body) {
+		s.handler.Load().ServeHTTP(w, r)
+	}
 }
 
 func said(text string) *mcp.CallToolResult {

@@ -91,7 +91,7 @@ func (v *visit) answer(ctx context.Context) error {
 	case v.Method == wire.Respond:
 		return v.passResponse(ctx)
 	case v.Method == cancelled && v.client.Session != "":
-		return v.accept(v.state.post(ctx, v.tenant, v.cancelKey(v.Params["requestId"]), nil))
+		return v.accept(v.passCancellation(ctx))
 	case v.ID == nil:
 		return v.accept(nil)
 	case v.Method == ping && !v.IsStateless:

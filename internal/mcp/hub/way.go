@@ -8,10 +8,12 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/authz/authz/internal/catalog"
 	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/mcp/toolcall"
+	"github.com/authz/authz/internal/platform/budget"
 	"github.com/authz/authz/internal/platform/fetch"
 	"github.com/authz/authz/internal/platform/sse"
 	"github.com/authz/authz/internal/wire"
@@ -30,6 +32,10 @@ type way struct {
 	scope string
 	// mirrors are the Mcp-Param headers of a tool's call.
 	mirrors http.Header
+	// memory, unless nil, counts the answer to a client's request until that has been passed on.
+	memory *budget.Lease
+	// pongs counts the answers to pings that are under way.
+	pongs atomic.Int32
 
 	// token is for a server that is not served here. It is decided on once for each way.
 	token func() (string, error)
@@ -69,7 +75,9 @@ func (w *way) decideOnToken() (string, error) {
 func (w *way) send(ctx context.Context, verb string, header http.Header, body []byte, into *answer) error {
 	ctx, into.hangUp = context.WithCancel(ctx)
 	defer into.hangUp()
-	//nolint:gosec // The URL is the catalog's, and the network guards its address.
+	if w.memory != nil && into.id != nil {
+		into.reserve = func(size int) error { return w.memory.Await(ctx, int64(size)) }
+	}
 	r, err := http.NewRequestWithContext(ctx, verb, w.server.URL, bytes.NewReader(body))
 	if err != nil {
 		return err
