@@ -30,12 +30,12 @@ func FuzzTraceparent(f *testing.F) {
 }
 
 func FuzzMirroredHeader(f *testing.F) {
-	for _, seed := range []string{"plain", " é\r\n", EncodeHeader("é"), encodedStart + "!" + encodedEnd} {
+	for _, seed := range []string{"plain", " é\r\n", wire.EncodeHeader("é"), "=?base64?" + "!" + "?="} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		encoded := EncodeHeader(value)
-		assert.Equal(t, "read back", decodeHeader(encoded), value)
+		encoded := wire.EncodeHeader(value)
+		assert.Equal(t, "read back", wire.DecodeHeader(encoded), value)
 		if strings.ContainsFunc(encoded, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			t.Errorf("%q is unfit for a header", encoded)
 		}

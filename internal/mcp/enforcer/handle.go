@@ -156,7 +156,7 @@ func (b binder) openTasks(msg *rpc, header http.Header) (ok bool) {
 		}
 		changed = true
 		if header.Get(nameHeader) != "" {
-			header.Set(nameHeader, EncodeHeader(msg.params.Text("taskId")))
+			header.Set(nameHeader, wire.EncodeHeader(msg.params.Text("taskId")))
 		}
 	}
 	if mapListenedTasks(msg.params, open) || changed {

@@ -2,7 +2,6 @@ package enforcer
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"mime"
@@ -21,7 +20,7 @@ import (
 const (
 	methodHeader    = "Mcp-Method"
 	nameHeader      = "Mcp-Name"
-	paramPrefix     = "Mcp-Param-"
+	paramPrefix     = wire.MirrorPrefix
 	sessionHeader   = "Mcp-Session-Id"
 	versionHeader   = "Mcp-Protocol-Version"
 	lastEventHeader = "Last-Event-Id"
@@ -246,7 +245,7 @@ func (m *rpc) mismatchIn(header http.Header) string {
 	}
 	names := header.Values(nameHeader)
 	needsName := len(names) > 0 || required && (wire.IsCall(m.method) || wire.OfEvent.Takes(m.method))
-	if needsName && (len(names) != 1 || decodeHeader(names[0]) != m.name()) {
+	if needsName && (len(names) != 1 || wire.DecodeHeader(names[0]) != m.name()) {
 		return nameHeader
 	}
 	version := m.params.Within("_meta").Text(mcp.MetaKeyProtocolVersion)
@@ -266,35 +265,10 @@ func paramsIn(header http.Header) map[string]string {
 	params := map[string]string{}
 	for name := range header {
 		if param, ok := strings.CutPrefix(name, paramPrefix); ok {
-			params[param] = strings.ToValidUTF8(decodeHeader(header.Get(name)), "\x00")
+			params[param] = strings.ToValidUTF8(wire.DecodeHeader(header.Get(name)), "\x00")
 		}
 	}
 	return params
-}
-
-// A header holds what is not plain ASCII between these, in Base64.
-const encodedStart, encodedEnd = "=?base64?", "?="
-
-func decodeHeader(value string) string {
-	inner, begins := strings.CutPrefix(value, encodedStart)
-	inner, ends := strings.CutSuffix(inner, encodedEnd)
-	if !begins || !ends {
-		return value
-	}
-	decoded, err := base64.StdEncoding.DecodeString(inner)
-	if err != nil {
-		return "\x00" // No name has it.
-	}
-	return string(decoded)
-}
-
-// EncodeHeader spells a value as MCP has it in a header.
-func EncodeHeader(value string) string {
-	isUnprintable := func(r rune) bool { return r <= ' ' || r > '~' }
-	if strings.HasPrefix(value, encodedStart) || strings.ContainsFunc(value, isUnprintable) {
-		return encodedStart + base64.StdEncoding.EncodeToString([]byte(value)) + encodedEnd
-	}
-	return value
 }
 
 const (

@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/authz/authz/internal/mcp/enforcer"
 	"github.com/authz/authz/internal/wire"
 )
 
@@ -156,11 +155,11 @@ func (w *way) setRouting(header http.Header, method string, params object) {
 	header.Set("Mcp-Method", method)
 	switch {
 	case method == wire.ReadResource:
-		header.Set("Mcp-Name", enforcer.EncodeHeader(params.Text("uri")))
+		header.Set("Mcp-Name", wire.EncodeHeader(params.Text("uri")))
 	case wire.IsCall(method):
-		header.Set("Mcp-Name", enforcer.EncodeHeader(params.Text("name")))
+		header.Set("Mcp-Name", wire.EncodeHeader(params.Text("name")))
 		maps.Copy(header, w.mirrors)
 	case strings.HasPrefix(method, "tasks/"):
-		header.Set("Mcp-Name", enforcer.EncodeHeader(params.Text("taskId")))
+		header.Set("Mcp-Name", wire.EncodeHeader(params.Text("taskId")))
 	}
 }

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	mirrorPrefix = "Mcp-Param-"
 	// A caller may leave so many cancellations for other replicas: each second, and at once.
 	cancelRate, cancelBurst = 1, 64
 )
@@ -76,36 +75,15 @@ func (v *visit) callTool(ctx context.Context, params object) error {
 	mirrors := http.Header{}
 	if v.IsStateless && name != callFound {
 		for header, values := range v.incoming.Header {
-			if strings.HasPrefix(header, mirrorPrefix) {
+			if strings.HasPrefix(header, wire.MirrorPrefix) {
 				mirrors[header] = values
 			}
 		}
 	} else if l.isStateless() {
-		mirror(mirrors, w.schemaOf(ctx, own), params["arguments"])
+		w.mirrorsOf(ctx, own).Set(mirrors, params["arguments"]) // The client could not know of them.
 	}
 	w.mirrors = mirrors
 	return w.forward(ctx, params)
-}
-
-// mirror sets the headers that a schema asks for by x-mcp-header, for a client that could not know of them.
-func mirror(into http.Header, schema object, value jsontext.Value) {
-	if name := schema.Text("x-mcp-header"); name != "" && !notInName.MatchString(name) {
-		switch value.Kind() {
-		case '"':
-			into.Set(mirrorPrefix+name, enforcer.EncodeHeader(decode[string](value)))
-		case '0', 't', 'f':
-			into.Set(mirrorPrefix+name, string(value))
-		default:
-		}
-	}
-	properties := schema.Within("properties")
-	if len(properties) == 0 {
-		return
-	}
-	members, _ := enforcer.ReadObject(value) // The decision refuses what cannot be read.
-	for name, member := range members {
-		mirror(into, properties.Within(name), member)
-	}
 }
 
 func (v *visit) cancelKey(id jsontext.Value) string {

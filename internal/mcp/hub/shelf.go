@@ -51,8 +51,8 @@ type entry struct {
 	definition jsontext.Value
 	// name and about are a tool's words, in lower case, for a search.
 	name, about string
-	// mirrored is a tool's schema, if that has arguments that go into headers.
-	mirrored object
+	// mirrored are a tool's arguments that go into headers.
+	mirrored wire.Mirrors
 }
 
 func (l *listing) entryOf(server string, listed wire.Listed, hasPage bool) *entry {
@@ -73,7 +73,7 @@ func (l *listing) entryOf(server string, listed wire.Listed, hasPage bool) *entr
 			definition["description"] = encode(strings.TrimSpace(description + "\n\n" + appNote))
 		}
 		if bytes.Contains(definition["inputSchema"], []byte("x-mcp-header")) {
-			e.mirrored = definition.Within("inputSchema")
+			e.mirrored = wire.MirrorsIn(definition["inputSchema"])
 		}
 	}
 	e.definition = encode(definition)
@@ -149,8 +149,8 @@ func (s *shelf) lacks(reach *toolcall.Reach, kind wire.ResourceType) bool {
 	return slices.ContainsFunc(contractsOf(server, kind), isLacking)
 }
 
-// schemaOf is nil unless a tool has arguments that go into headers.
-func (w *way) schemaOf(ctx context.Context, tool string) object {
+// mirrorsOf is nil unless a tool has arguments that go into headers.
+func (w *way) mirrorsOf(ctx context.Context, tool string) wire.Mirrors {
 	current := w.tenant.Catalog.Cached()
 	s, err := w.shelfFor(ctx, current)
 	if err != nil || current.Tool(w.server.Name, tool) == nil {

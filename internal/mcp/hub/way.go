@@ -52,8 +52,9 @@ func (w *way) decideOnToken() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	lifetime := w.server.Lifetime().String() // A token from under a shorter one would expire first.
 	keyOf := func(scopes []string) string {
-		return string(encode(append([]string{w.tenant.Name, w.Claims.ID, w.server.URL}, scopes...)))
+		return string(encode(append([]string{w.tenant.Name, w.Claims.ID, w.server.URL, lifetime}, scopes...)))
 	}
 	ctx := context.WithoutCancel(w.incoming.Context())
 	answer, err := allowed(w.Calls.Onward(ctx, w.tenant, w.question(w.Method), toolcall.Onward{
