@@ -42,6 +42,22 @@ var bareVariable = regexp.MustCompile(`\$(\w)`)
 // Literal is for the clients that expand $NAME as well as ${NAME}.
 func Literal(url string) string { return bareVariable.ReplaceAllString(withoutBraces(url), "%24$1") }
 
+var opencodeVariables = strings.NewReplacer("{env:", "%7Benv:", "{file:", "%7Bfile:")
+
+// URLFor spells a URL that a client will keep in its configuration, so that it reads no variable or file into it.
+func URLFor(client, url string) string {
+	switch client {
+	case "claude-code", "vscode", "cursor":
+		return withoutBraces(url)
+	case "copilot", "gemini", "mcporter":
+		return Literal(url)
+	case "opencode":
+		return opencodeVariables.Replace(url)
+	default:
+		return url
+	}
+}
+
 // exactPattern reports false for a URL with a *, which no allowlist can tell from a wildcard.
 func exactPattern(url string) (pattern string, ok bool) {
 	if strings.Contains(url, "*") {

@@ -109,14 +109,14 @@ func WithRecipe(page, id string) string {
 
 // LineFor takes an entry from fleet.PlainNames, since Claude Code and Codex refuse a dot in a name.
 func (s Recipe) LineFor(server fleet.Entry) string {
-	name := server.Name
-	entry := `{"name":` + jsonString(name) + `,"type":"http","url":` + jsonString(server.URL) + `}`
+	name, url := server.Name, fleet.URLFor(s.ID, server.URL)
+	entry := `{"name":` + jsonString(name) + `,"type":"http","url":` + jsonString(url) + `}`
 	return strings.NewReplacer(
 		"{name}", name,
-		"{url}", server.URL,
+		"{url}", url,
 		"{json name}", jsonString(name),
-		"{json url}", jsonString(server.URL),
-		"{shell url}", ShellWord(server.URL),
+		"{json url}", jsonString(url),
+		"{shell url}", ShellWord(url),
 		"{shell entry}", ShellWord(entry),
 	).Replace(s.line)
 }
