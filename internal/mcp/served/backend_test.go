@@ -65,6 +65,8 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case message.Method == wire.ListTools:
 		answer(`{"tools": [{"name": "search", "inputSchema": {}}, {"name": "comment", "inputSchema": {}}]}`)
+	case script == nil && message.Method == wire.Discover && r.UserAgent() != "authz":
+		answer(`{"supportedVersions": ["2026-07-28"]}`)
 	case script != nil && r.UserAgent() != "authz": // The inspector comes by itself, at any time.
 		script(w, r)
 	default:

@@ -263,3 +263,18 @@ func TestABackendIsDialledThroughTheChecksOfAddresses(t *testing.T) {
 		})
 	}
 }
+
+func TestAtTheOneAddressABackendGetsItsCredentialAndLosesItWithItsAccess(t *testing.T) {
+	w, b := testbed.New(t), newBackend(t)
+	g := w.Serve(b.entry(), "tools: [{name: search, risk: read, scope: notes.read}]")
+	withKey(w, "")
+	one, token := w.OneAddress(), w.RedeemForAll(ada).Granted().AccessToken
+	one.Call(token, "notes__search", `{}`).Ran()
+	heard := b.calls()[0]
+	assert.Equal(t, "the credential", heard.Get("Authorization"), "Bearer "+apiKey)
+	assert.Equal(t, "the audience", w.Claims(wire.TypCaller, heard.Get(wire.CallerHeader)).Audience, g.URL)
+
+	w.Put("/upstreams/keyed", `{kind: secret, url: "https://api.example.com/notes", secret: `+apiKey+`}`)
+	one.Call(token, "notes__search", `{}`).Stopped(wire.NotPermitted)
+	assert.Equal(t, "the calls", len(b.calls()), 1)
+}
