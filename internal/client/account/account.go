@@ -88,6 +88,9 @@ func (a *Account) issuer(ctx context.Context) (*issuer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := writePrivate(issuerFile(a.config), found.id); err != nil {
+		return nil, err
+	}
 	a.found = found
 	return found, nil
 }

@@ -222,7 +222,8 @@ func TestSigningOutRemovesTheSignInEvenIfTheIssuerIsDown(t *testing.T) {
 	process := m.process()
 	assert.Must(process.Token(t.Context()))
 	m.Stop()
-	assert.ErrorContains(t, process.SignOut(t.Context()), "the issuer was not told", "/me")
+	// The command is a new process, which has found nothing yet.
+	assert.ErrorContains(t, m.process().SignOut(t.Context()), "the issuer was not told", "/me")
 	assert.Equal(t, "the sign-in", assert.Must(process.Status(t.Context())).ID, "")
 }
 

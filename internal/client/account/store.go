@@ -80,6 +80,12 @@ func openStore(config Config, issuer string) (*store, error) {
 	return &store{base: filepath.Join(config.Dir, hex.EncodeToString(name[:16])), keyring: config.Keyring}, nil
 }
 
+// issuerFile has the issuer that a server last named, so that signing out needs neither of them to answer.
+func issuerFile(config Config) string {
+	name := sha256.Sum256([]byte(config.Server))
+	return filepath.Join(config.Dir, hex.EncodeToString(name[:16])+".issuer")
+}
+
 // peek needs no lock, and asks no keyring.
 func (s *store) peek() (*record, error) {
 	stored := new(record)

@@ -48,9 +48,11 @@ func (a *Account) signInOrJoin(ctx context.Context, show func(string)) error {
 // SignOut ends the sign-in for every server of the issuer, and any that is waiting. It removes what is stored even
 // if the issuer cannot be told, and then says so. Without a sign-in, the error is ErrSignedOut.
 func (a *Account) SignOut(ctx context.Context) error {
-	at, err := a.issuer(ctx)
-	if err != nil {
-		return err
+	at, unreached := a.issuer(ctx)
+	if unreached != nil {
+		if at = a.lastIssuer(); at == nil {
+			return unreached
+		}
 	}
 	if err := remove(at.store.base + progressFile); err != nil {
 		return err
@@ -66,11 +68,24 @@ func (a *Account) SignOut(ctx context.Context) error {
 	if errors.Is(err, ErrSignedOut) {
 		return err
 	}
-	if err == nil {
+	if err = errors.Join(err, unreached); err == nil {
 		err = a.revoke(ctx, at, stored.Secrets.RefreshToken)
 	}
 	if err != nil {
 		err = fmt.Errorf("the issuer was not told, so end the access of authz connect at %s/me: %w", at.id, err)
 	}
 	return errors.Join(err, at.store.forget())
+}
+
+// lastIssuer has only an ID and a store. It is nil if this machine has never reached the server.
+func (a *Account) lastIssuer() *issuer {
+	last := new(issuer)
+	known, err := readPrivate(issuerFile(a.config), &last.id)
+	if err != nil || !known {
+		return nil
+	}
+	if last.store, err = openStore(a.config, last.id); err != nil {
+		return nil
+	}
+	return last
 }
